@@ -19,7 +19,7 @@ from assaybook.lab import grid, project, results
 from assaybook.lab.claims import claim_row, claim_table, claims
 from assaybook.lab.records import Record
 from assaybook.lab.trials import environment
-from assaybook.page import media, theme
+from assaybook.page import exercises, media, theme
 from assaybook.page.text import counted, listed
 
 RTOL, ATOL = 1e-3, 1e-6
@@ -61,6 +61,10 @@ class Page:
         """Store a number, array, table or result object."""
         tolerance = {"rtol": rtol, "atol": atol} if check else None
         self._results["values"][name] = {"tolerance": tolerance, "value": results.plain(value)}
+
+    def exercise(self, name: str, answer: Any, *, rtol: float = RTOL, atol: float = ATOL) -> None:
+        """Store an exercise's answer, and the tolerance within which a student's counts as right."""
+        self.keep(exercises.PREFIX + name, exercises.plain_answer(answer), rtol=rtol, atol=atol)
 
     def figure(
         self,
