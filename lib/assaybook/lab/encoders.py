@@ -4,9 +4,7 @@ Only safetensors weights are loaded, and code that comes with a model never runs
 a square and normalised as the model's preprocessor file says. Audio is cut into clips, one row each.
 """
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +17,7 @@ from assaybook.base.devices import choose_device
 from assaybook.base.embeddings import IMAGES, Embeddings
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
+from assaybook.base.pretrained import loading, require_weights
 from assaybook.base.progress import progress
 
 CLIPS_PER_FILE = 20
@@ -36,7 +35,7 @@ class ImageEncoder:
     def __init__(self, name: str | Path, *, size: int | None = None, device: str = "cpu") -> None:
         import torch
 
-        with _loading(name) as transformers:
+        with loading(name) as transformers:
             model = _load_model(name)
             if not hasattr(model, "get_image_features") and model.main_input_name != "pixel_values":
                 raise InputError(f"encoder {str(name)!r} does not take images")
@@ -79,7 +78,7 @@ class AudioEncoder:
     """Maps clips of equal length to rows: the time average of a Whisper or wav2vec-style encoder's output."""
 
     def __init__(self, name: str | Path, *, device: str = "cpu") -> None:
-        with _loading(name) as transformers:
+        with loading(name) as transformers:
             model = _load_model(name)
             self._whisper = model.config.model_type == "whisper"
             if not self._whisper and model.main_input_name != "input_values":
@@ -132,7 +131,7 @@ def embed_folder(
     images, sounds = files_in(root, IMAGES), files_in(root, READABLE | UNREADABLE)
     if not images and not sounds:
         raise InputError(f"{root} is not a folder of images or audio, so it needs no encoder")
-    with _loading(encoder) as transformers:
+    with loading(encoder) as transformers:
         config = transformers.AutoConfig.from_pretrained(encoder, trust_remote_code=False)
     # Albums come with cover art, so in a mixed folder the encoder decides.
     if not sounds or (images and config.model_type != "whisper" and not hasattr(config, "conv_stride")):
@@ -167,39 +166,13 @@ def _read_image(path: Path) -> np.ndarray:
         raise InputError(f"{path} cannot be read as an image: {error}") from None
 
 
-@contextmanager
-def _loading(name: str | Path) -> Iterator[Any]:
-    """Give the transformers package, kept quiet, and turn its loading errors into ours."""
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "IProgress not found")  # about widgets, which we do not use
-            import transformers
-    except ImportError:
-        raise InputError("encoders need the transformers package: pip install 'assaybook[models]'") from None
-    log = transformers.logging
-    verbosity, bars = log.get_verbosity(), log.is_progress_bar_enabled()
-    log.set_verbosity_error()
-    log.disable_progress_bar()
-    try:
-        yield transformers
-    except InputError:
-        raise
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot load encoder {str(name)!r}: {str(error).splitlines()[0]}") from error
-    finally:
-        log.set_verbosity(verbosity)
-        if bars:
-            log.enable_progress_bar()
-
-
 def _load_model(name: str | Path) -> Any:
     from transformers import AutoModel
 
     model, report = AutoModel.from_pretrained(
         name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
     )
-    if missing := sorted(key for key in report["missing_keys"] if not any(map(key.count, _UNUSED_WEIGHTS))):
-        raise InputError(f"encoder {str(name)!r} lacks {len(missing)} of its weights, such as {missing[0]}")
+    require_weights(name, (key for key in report["missing_keys"] if not any(map(key.count, _UNUSED_WEIGHTS))))
     return model.float().eval()
 
 

@@ -3,8 +3,6 @@
 The first functions take a network that is already in memory, and run no code but its `forward`.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +11,7 @@ from torch import Tensor, nn
 
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
+from assaybook.base.pretrained import loading, require_weights
 from assaybook.tube.models import DoubledModel, MaskedModel
 
 Later = Literal["masked", "cut"]
@@ -143,7 +142,7 @@ def load(
     A checkpoint that lacks a weight is refused.
     """
     target = choose_device(device)
-    with _transformers(name) as library:
+    with loading(name) as library:
         config, _ = library.PretrainedConfig.get_config_dict(str(name))
         family = str(config.get("model_type", "")).lower()
         if not family:
@@ -160,10 +159,7 @@ def load(
         network, found = getattr(library, loader).from_pretrained(
             str(name), trust_remote_code=trust_remote_code, output_loading_info=True, **extra
         )
-        if missing := sorted(found["missing_keys"]):
-            raise InputError(
-                f"{str(name)!r} lacks {len(missing)} of its model's weights, such as {missing[0]}"
-            )
+        require_weights(name, found["missing_keys"])
         bare = family in ("bd3lm", "mdlm") and not Path(name, "tokenizer_config.json").exists()
         source = GPT2_TOKENIZER if bare else str(name)
         tokenizer = library.AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code)
@@ -180,34 +176,6 @@ def load(
     if block_size not in (None, 1):
         raise InputError(f"{str(name)!r} is a left-to-right model, so its block size is 1, not {block_size}")
     return causal_lm(network), tokenizer
-
-
-@contextmanager
-def _transformers(name: str | Path) -> Iterator[Any]:
-    """The library, silent for a while, with its failures as `InputError`."""
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(
-            "loading a checkpoint needs transformers: install assaybook's `models` extra"
-        ) from None
-    log = transformers.logging
-    level, bars = log.get_verbosity(), log.is_progress_bar_enabled()
-    log.set_verbosity_error()
-    log.disable_progress_bar()
-    try:
-        yield transformers
-    except InputError:
-        raise
-    except (OSError, ValueError, ImportError, AttributeError, RuntimeError) as error:
-        hint = "; its code may need transformers 4" if isinstance(error, AttributeError) else ""
-        raise InputError(
-            f"cannot load {str(name)!r}: {str(error).strip().partition(chr(10))[0]}{hint}"
-        ) from error
-    finally:
-        log.set_verbosity(level)
-        if bars:
-            log.enable_progress_bar()
 
 
 def _timeless(network: Any) -> Any:
