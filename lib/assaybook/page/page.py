@@ -81,7 +81,8 @@ class Page:
         self.keep(name, data, **tolerance)
         image, width = theme.png(figure.figure)
         bundle = {"image/png": base64.b64encode(image).decode()}
-        self._show(bundle, "figure", lead=lead, metadata={"image/png": {"alt": alt, "width": width}})
+        metadata = {"name": name, "image/png": {"alt": alt, "width": width}}
+        self._show(bundle, "figure", lead=lead, metadata=metadata)
         self._show({"text/markdown": caption}, "caption", lead=lead)
 
     def chart(
@@ -103,7 +104,7 @@ class Page:
             spec = chart.to_dict() | {"description": alt}
         spec.pop("$schema")
         spec.setdefault("config", {}).setdefault("range", {}).setdefault("category", list(theme.PALETTE))
-        self._show({VEGA_LITE: spec}, "figure", lead=lead)
+        self._show({VEGA_LITE: spec}, "figure", lead=lead, metadata={"name": name})
         self._show({"text/markdown": caption}, "caption", lead=lead)
 
     def table(
@@ -117,7 +118,7 @@ class Page:
     ) -> None:
         """Show and store a table. `formats` maps a column to a format such as `".2f"`."""
         self.keep(name, frame, **tolerance)
-        self._show({"text/html": media.table(frame, caption, formats or {})}, "table")
+        self._show({"text/html": media.table(frame, caption, formats or {})}, "table", metadata={"name": name})
 
     def audio(self, samples: Any, sample_rate: int, label: str) -> None:
         """Show a player for mono sound."""
