@@ -1,0 +1,153 @@
+"""What the branch is fed in each condition of the comparison, from features that are computed once.
+
+Only spectral peaks are not zero, so a data set's maps are held sparse, and made dense a batch at a time.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from assaybook.base.checks import whole_number
+from assaybook.base.errors import InputError, unknown
+from assaybook.base.seeds import generator
+from assaybook.dissonance.kernel import relation_kernel
+from assaybook.dissonance.relations import relate
+from assaybook.dissonance.training import Features
+
+KINDS = ("gaussian", "cqt", "ds", "random_kernel")
+
+
+def random_kernel(seed: int, bins_per_octave: int = 72) -> np.ndarray:
+    """The relation kernel's values, dealt out to other intervals. Unison and octave stay at zero."""
+    values = relation_kernel(bins_per_octave)
+    return np.concatenate([values[:1], generator(seed, "kernel").permutation(values[1:])])
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """The `Features` of many clips. A sparse row is one clip's bins × frames; `lengths` counts real frames."""
+
+    spectrum: sparse.csr_array
+    peaks: sparse.csr_array
+    lengths: np.ndarray
+    bins: int = 576
+    bins_per_octave: int = 72
+    _pooled: dict[Any, sparse.csr_array] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def of(clips: Iterable[Features], *, bins_per_octave: int = 72) -> "Maps":
+        """Collect the features of single clips that have been padded to one length."""
+        places, spectra, peaks, lengths, shapes = [], [], [], [], set()
+        for clip in clips:
+            places.append(np.flatnonzero(clip.peaks > 0).astype(np.int32))
+            spectra.append(clip.spectrum.ravel()[places[-1]])
+            peaks.append(clip.peaks.ravel()[places[-1]])
+            lengths.append(clip.mask.sum())
+            shapes.add(clip.peaks.shape)
+        if len(shapes) != 1 or len(shape := shapes.pop()) != 2:
+            raise InputError(
+                "give the features of at least one clip, each (bins, frames) and all of one shape"
+            )
+        pattern = np.concatenate(places), np.cumsum([0, *map(len, places)])
+        size = len(places), shape[0] * shape[1]
+        first, second = (
+            sparse.csr_array((np.concatenate(v), *pattern), shape=size) for v in (spectra, peaks)
+        )
+        return Maps(first, second, np.array(lengths), shape[0], bins_per_octave)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def frames(self) -> int:
+        return self.peaks.shape[1] // self.bins
+
+    def pooled(self, kind: str, bands: int, pool: int, seed: int) -> sparse.csr_array:
+        """One kind of map averaged down to `bands`, and over `pool` frames. The result is remembered."""
+        key = kind, bands, pool, seed if kind == "random_kernel" else None
+        if key not in self._pooled:
+            if kind == "random_kernel":
+                self._pooled.clear()  # there is one for every seed
+                values = self._related(random_kernel(seed, self.bins_per_octave))
+            else:
+                values = self.spectrum if kind == "ds" else self.peaks
+            means = sparse.kron(_averaging(self.bins, self.bins // bands), _averaging(self.frames, pool))
+            self._pooled[key] = values @ means.tocsr()
+        return self._pooled[key]
+
+    def _related(self, kernel: np.ndarray) -> sparse.csr_array:
+        result = self.peaks.copy()
+        for row in range(len(self)):
+            own = slice(*result.indptr[row : row + 2])
+            peaks = self.peaks[[row]].toarray().reshape(self.bins, -1)
+            result.data[own] = np.log1p(relate(peaks, peaks, kernel).ravel()[result.indices[own]])
+        return result
+
+
+def _averaging(count: int, size: int) -> sparse.coo_array:
+    index = np.arange(count)
+    return sparse.coo_array((np.full(count, 1 / size, np.float32), (index, index // size)))
+
+
+class BranchInput:
+    """One condition's input. Calling it with clip numbers gives their maps and mask, for `Branch.given`.
+
+    Parameters
+    ----------
+    kind
+        "ds" is log(1 + DS), and "random_kernel" the same under `random_kernel(seed)`. "cqt" is the peaks that
+        both are made from. "gaussian" is standard normal noise, fixed for each clip and seed.
+    standardise_on
+        The clips of the training set. Each map x then becomes log(1 + x / its mean over these clips),
+        shifted and scaled to their mean 0 and variance 1, so all kinds have one scale and one compression.
+        None leaves the maps as the paper has them.
+    bands, pool
+        The bins are averaged down to `bands`, and time over `pool` frames.
+    """
+
+    def __init__(
+        self,
+        maps: Maps,
+        kind: str,
+        *,
+        standardise_on: Any = None,
+        bands: int = 144,
+        pool: int = 1,
+        seed: int = 0,
+    ) -> None:
+        if kind not in KINDS:
+            raise unknown("kind of input", kind, KINDS)
+        if maps.bins % whole_number(bands, "bands"):
+            raise InputError(f"bands must divide the {maps.bins} bins, which {bands} does not")
+        self.kind, self.seed = kind, seed
+        self._shape = bands, -(-maps.frames // whole_number(pool, "pool"))
+        self._mask = np.arange(self._shape[1]) * pool < maps.lengths[:, None]
+        self._shift = np.float32(0)
+        if kind == "gaussian":
+            return
+        self._values = maps.pooled(kind, bands, pool, seed)
+        if standardise_on is not None:
+            self._standardise(np.unique(standardise_on))
+
+    def _standardise(self, rows: np.ndarray) -> None:
+        cells, seen = self._mask[rows].sum() * self._shape[0], self._values[rows].data.astype(np.float64)
+        if not seen.any():
+            raise InputError(f"the {self.kind} maps of the training clips are all zero; is the audio silent?")
+        level = seen.sum() / cells
+        seen = np.log1p(seen / level)
+        mean = seen.sum() / cells
+        deviation = np.sqrt(seen @ seen / cells - mean**2)
+        self._values = (self._values / np.float32(level)).log1p() / np.float32(deviation)
+        self._shift = np.float32(mean / deviation)
+
+    def __call__(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        mask = self._mask[rows]
+        if self.kind == "gaussian":
+            streams = (generator(self.seed, "gaussian", row) for row in rows)
+            maps = np.stack([stream.standard_normal(self._shape, np.float32) for stream in streams])
+        else:
+            maps = self._values[rows].toarray().reshape(-1, *self._shape) - self._shift
+        return (maps * mask[:, None]).astype(np.float32, copy=False), mask

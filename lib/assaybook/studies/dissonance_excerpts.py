@@ -1,0 +1,105 @@
+"""Everything that the hosts and their branches take from audio, computed once for all conditions and seeds."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from assaybook.base.errors import InputError
+from assaybook.base.files import content_hash, replacing
+from assaybook.base.progress import progress
+from assaybook.dissonance.conditions import Maps
+from assaybook.dissonance.training import FeatureCache, Features
+from assaybook.lab import project
+from assaybook.lab.records import DAMAGE
+from assaybook.studies import dissonance_encoders
+from assaybook.studies.dissonance_encoders import RATE, frozen_encoder
+
+FORMAT = 1
+WHISPER = "openai/whisper-tiny"
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpts:
+    """A row for each clip: the frozen encoder's `embeddings`, its `maps`, and any arrays of `labels`."""
+
+    embeddings: np.ndarray
+    maps: Maps
+    labels: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        maps, peaks = self.maps, self.maps.peaks
+        arrays = {"embeddings": self.embeddings, "lengths": maps.lengths, "shape": peaks.shape}
+        arrays |= {"spectrum": maps.spectrum.data, "peaks": peaks.data, "where": peaks.indices}
+        arrays |= {f"label.{name}": values for name, values in self.labels.items()}
+        with replacing(path) as scratch:
+            np.savez(scratch, format=FORMAT, starts=peaks.indptr, allow_pickle=False, **arrays)
+
+    @staticmethod
+    def load(path: Path) -> "Excerpts":
+        """What `save` wrote. The last two files stay in memory, with their pooled maps."""
+        return _load(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _load(path: Path, modified: int) -> Excerpts:
+    try:
+        with path.open("rb") as stream, np.load(stream) as archive:
+            file = dict(archive)
+        version, pattern, shape = file["format"], (file["where"], file["starts"]), tuple(file["shape"])
+    except DAMAGE:
+        raise InputError(f"{path} is damaged or holds no features; delete it and make it again") from None
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version}; this assaybook reads {FORMAT}")
+    spectrum, peaks = (
+        sparse.csr_array((file[name], *pattern), shape=shape) for name in ("spectrum", "peaks")
+    )
+    labels = {name.removeprefix("label."): file[name] for name in file if name.startswith("label.")}
+    return Excerpts(file["embeddings"], Maps(spectrum, peaks, file["lengths"]), labels)
+
+
+def extract(
+    clips: Iterable[np.ndarray],
+    *,
+    seconds: float = 45.0,
+    encoder: str | Path = WHISPER,
+    layers: Sequence[int] = (1, 2),
+    trust_remote_code: bool = False,
+    labels: Mapping[str, np.ndarray] | None = None,
+    total: int | None = None,
+) -> Excerpts:
+    """The features of the first `seconds` of mono clips at 24 kHz.
+
+    Each clip's are cached by its content, so a run that was killed resumes, and the encoder is loaded only if
+    a clip is new. `total` is the number of clips, for the progress bar.
+    """
+    folder = project.cache_folder() / "dissonance"
+    features, rows = FeatureCache(folder / "maps", seconds=seconds), []
+    weights = content_hash(Path(encoder)) if Path(encoder).is_dir() else str(encoder)
+    source = content_hash(Path(dissonance_encoders.__file__))
+    identity = json.dumps([FORMAT, source, weights, list(layers), trust_remote_code]).encode()
+    model = cache(lambda: frozen_encoder(encoder, layers, trust_remote_code=trust_remote_code))
+
+    def embedding(clip: np.ndarray) -> np.ndarray:
+        entry = folder / "embeddings" / f"{hashlib.sha256(identity + clip.tobytes()).hexdigest()}.npz"
+        with suppress(*DAMAGE), entry.open("rb") as stream, np.load(stream) as stored:
+            return stored["row"]
+        row = model()(clip).astype(np.float32)
+        with replacing(entry) as scratch:
+            np.savez(scratch, row=row)
+        return row
+
+    def both(clip: np.ndarray) -> Features:
+        clip = np.ascontiguousarray(clip[: round(seconds * RATE)], np.float32)
+        found = features.get(clip, RATE)
+        rows.append(embedding(clip))
+        return found
+
+    maps = Maps.of(map(both, progress(clips, "features", total=total)))
+    return Excerpts(np.stack(rows), maps, dict(labels or {}))
