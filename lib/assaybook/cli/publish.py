@@ -3,13 +3,16 @@
 import copy
 import json
 import re
+from collections.abc import Iterable
 from html import escape
 from importlib.metadata import files, version
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Template
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode
+from pygments.formatters import HtmlFormatter
 
 from assaybook.base.files import write_text
 from assaybook.lab import project
@@ -63,20 +66,23 @@ def _html(data: dict[str, Any], metadata: dict[str, Any]) -> str | None:
 def standalone(notebook: NotebookNode, title: str) -> str:
     """One HTML file that holds a whole page, with its scripts."""
     from nbconvert import HTMLExporter
-    from pygments.formatters import HtmlFormatter
 
     notebook = for_the_web(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = NOTEBOOK_LINK.sub(r"\1", cell.source)  # the rest of the book is not beside it
     scripts = [mathjax()] + ([vega()] if "vegaEmbed(" in json.dumps(notebook) else [])
-    styles = (project.root() / "book/_static/assaybook.css").read_text(encoding="utf-8")
-    resources = {
-        "title": title,
-        "scripts": [script.replace("</script", "<\\/script") for script in scripts],
-        "styles": HtmlFormatter().get_style_defs(".highlight") + styles,
-    }
     template = Path(__file__).with_name("page.html.j2").read_text(encoding="utf-8")
-    return HTMLExporter(raw_template=template, template_name="basic").from_notebook_node(notebook, resources)[
-        0
-    ]
+    body, _ = HTMLExporter(raw_template=template, template_name="basic").from_notebook_node(notebook)
+    return document(title, body, scripts)
+
+
+def document(title: str, body: str, scripts: Iterable[str] = ()) -> str:
+    """A whole HTML file around `body`, in the book's style."""
+    styles = (project.root() / "book/_static/assaybook.css").read_text(encoding="utf-8")
+    return Template(Path(__file__).with_name("document.html.j2").read_text(encoding="utf-8")).render(
+        title=title,
+        body=body,
+        scripts=[script.replace("</script", "<\\/script") for script in scripts],
+        styles=HtmlFormatter().get_style_defs(".highlight") + styles,
+    )

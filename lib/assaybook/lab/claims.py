@@ -10,12 +10,16 @@ from assaybook.base.errors import InputError
 from assaybook.lab import project
 
 VERDICTS = ("consistent", "inconsistent", "inconclusive", "not applicable", "untested")
+EVIDENCE = {"paper": "the paper's set-up", "stand-in": "a stand-in", "none": "none yet"}
 READINGS = ("in the paper", "second-hand")
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A statement in our words, and either the criterion that decides it or what testing it `needs`."""
+    """A statement in our words, and either the criterion that decides it or what testing it `needs`.
+
+    `sampled` is false when the claim is judged on a range, such as over timbres, and not a confidence interval.
+    """
 
     statement: str
     reported: str
@@ -25,6 +29,7 @@ class Claim:
     at_most: float = math.inf
     notebook: str | None = None
     needs: str | None = None
+    sampled: bool = True
 
     def __post_init__(self) -> None:
         bounded = math.isfinite(self.at_least) or math.isfinite(self.at_most)
@@ -47,25 +52,24 @@ def claims(paper: str) -> dict[str, Claim]:
     return {name: Claim(**fields) for table in tables for name, fields in table.items()}
 
 
+def evidence(finding: dict[str, Any] | None) -> str:
+    """What a verdict rests on, as a key of `EVIDENCE`."""
+    return "none" if not finding else "stand-in" if finding["stand_in"] else "paper"
+
+
 def claim_row(claim: Claim, finding: dict[str, Any] | None, link: str | None = None) -> str:
     """A claim beside what a notebook found, as a row for `claim_table`."""
-    verdict, ours, evidence, kind = (
-        "untested",
-        f"<small>Needs: {escape(claim.needs or '')}</small>",
-        "",
-        "none",
-    )
+    verdict, ours, basis = "untested", f"<small>Needs: {escape(claim.needs or '')}</small>", ""
     if finding:
         verdict, stand_in = finding["verdict"], finding["stand_in"]
         ours = f"{escape(finding['text'])}<small>Criterion: {escape(claim.criterion)}</small>"
-        evidence = f"Stand-in: {stand_in}" if stand_in else "The paper's set-up"
-        kind = "stand-in" if stand_in else "paper"
+        basis = f"Stand-in: {stand_in}" if stand_in else "The paper's set-up"
     statement = f'<a href="{escape(link)}">{escape(claim.statement)}</a>' if link else escape(claim.statement)
     return (
-        f'<tr data-verdict="{verdict}" data-evidence="{kind}"><td>{statement}</td>'
+        f'<tr data-verdict="{verdict}" data-evidence="{evidence(finding)}"><td>{statement}</td>'
         f'<td data-label="Paper">{escape(claim.reported)}<small>Read {claim.read}</small></td>'
         f'<td data-label="Ours">{ours}</td>'
-        f'<td><b class="verdict">{verdict}</b><small>{escape(evidence)}</small></td></tr>'
+        f'<td><b class="verdict">{verdict}</b><small>{escape(basis)}</small></td></tr>'
     )
 
 

@@ -4,7 +4,10 @@ import dataclasses
 import json
 import math
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+from assaybook.base.errors import InputError
 
 FORMAT = 1
 DIGITS = 8
@@ -46,6 +49,18 @@ def dumps(results: Mapping[str, Any]) -> str:
         return f"{{\n{body}\n{pad[1:]}}}"
 
     return lines(results, 0) + "\n"
+
+
+def load(path: Path) -> dict[str, Any]:
+    """A run's `results.json`, or the values stored beside a notebook."""
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored["format"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} does not hold a run's results") from None
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version}; this assaybook reads {FORMAT}")
+    return stored
 
 
 def differences(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> list[str]:
