@@ -64,15 +64,18 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run one notebook, and leave its page, the executed notebook and results.json in a folder."""
-    from assaybook.cli import run as runner
+    from assaybook.cli.run import run as run_once
+    from assaybook.cli.sweep import sweep as run_each
 
     settings = _settings(fresh=fresh, jobs=jobs, scheduler=scheduler)
     if sweep is None:
-        found = runner.run(name, out, preset, parameter or [], settings)
-        print(re.sub(r"\*\*(.+?)\*\*", r"\1", found["answer"]), out / "index.html", sep="\n\n")
+        answer, compared = run_once(name, out, preset, parameter or [], settings)
+        from assaybook.cli import beside  # only now, so that bad input is refused before NumPy loads
+
+        print(re.sub(r"\*\*(.+?)\*\*", r"\1", answer), beside.text({"this run": compared}), sep="\n\n")
     else:
-        folders = runner.sweep(name, out, preset, parameter or [], sweep, settings)
-        print(*(folder / "index.html" for folder in folders), out / "sweep.csv", sep="\n")
+        print(run_each(name, out, preset, parameter or [], sweep, settings))
+    print(f"\n{out / 'index.html'}")
 
 
 @app.command()
@@ -94,6 +97,39 @@ def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")])
 
     init(folder)
     print(f"Copied the book to {folder}. Run `assaybook build` there.")
+
+
+@app.command()
+def lab(
+    target: Annotated[str, typer.Argument(help="A notebook's name, an .ipynb file, or a folder.")],
+    options: Annotated[list[str] | None, typer.Argument(help="JupyterLab's own options, after --.")] = None,
+    copies: Annotated[Path, typer.Option(help="The folder of your copies of the book's notebooks.")] = Path(
+        "my-notebooks"
+    ),
+) -> None:
+    """Open your own copy of a notebook in JupyterLab, ready to run."""
+    from assaybook.cli.jupyterlab import launch, locate
+
+    root, opened = locate(target, copies)
+    print(f"Opening {opened}", flush=True)
+    launch(root, opened, options or [])
+
+
+@app.command()
+def classroom(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    paper: Annotated[
+        list[str] | None, typer.Option(help="Such as kernels; several are A,B,C. Default: all.")
+    ] = None,
+    downloads: Annotated[bool, typer.Option(help="Pack the models and data that live runs need.")] = True,
+) -> None:
+    """Write a class's folder: student notebooks with checks, the teacher's copies, slides and walkthroughs."""
+    from assaybook.cli.classroom import write_class
+
+    write_class(
+        folder, [name.strip() for each in paper or [] for name in each.split(",")], downloads=downloads
+    )
+    print(f"Hand out {folder / 'students'}, and keep {folder / 'teacher'}. See {folder / 'README.txt'}.")
 
 
 @app.command()

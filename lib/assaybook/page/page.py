@@ -15,7 +15,7 @@ from IPython.display import DisplayHandle, display
 
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.stats import Estimate
-from assaybook.lab import grid, project, results
+from assaybook.lab import classroom, grid, project, results
 from assaybook.lab.claims import claim_row, claim_table, claims
 from assaybook.lab.records import Record
 from assaybook.lab.trials import environment
@@ -43,6 +43,7 @@ class Page:
         self._top = {role: DisplayHandle() for role in ("answer", "figure", "caption")}
         for slot in self._top.values():
             slot.display({"text/plain": ""}, raw=True)
+        classroom.use_downloads(name)
         grid.usage.clear()
         theme.apply_theme()
 
@@ -64,7 +65,7 @@ class Page:
 
     def exercise(self, name: str, answer: Any, *, rtol: float = RTOL, atol: float = ATOL) -> None:
         """Store an exercise's answer, and the tolerance within which a student's counts as right."""
-        self.keep(exercises.PREFIX + name, exercises.plain_answer(answer), rtol=rtol, atol=atol)
+        self.keep(classroom.EXERCISE + name, exercises.plain_answer(answer), rtol=rtol, atol=atol)
 
     def figure(
         self,
@@ -118,7 +119,9 @@ class Page:
     ) -> None:
         """Show and store a table. `formats` maps a column to a format such as `".2f"`."""
         self.keep(name, frame, **tolerance)
-        self._show({"text/html": media.table(frame, caption, formats or {})}, "table", metadata={"name": name})
+        self._show(
+            {"text/html": media.table(frame, caption, formats or {})}, "table", metadata={"name": name}
+        )
 
     def audio(self, samples: Any, sample_rate: int, label: str) -> None:
         """Show a player for mono sound."""

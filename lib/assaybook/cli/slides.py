@@ -1,0 +1,165 @@
+"""Slides made from a notebook's stored outputs or from a walkthrough, as HTML that needs no network."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Template
+from markdown_it import MarkdownIt
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from nbformat import NotebookNode
+
+from assaybook.base.errors import unknown
+from assaybook.base.files import write_text
+from assaybook.cli import publish
+from assaybook.cli.editions import RELATIVE_LINK, Source, link_target, tags
+from assaybook.lab import project
+
+CHARACTERS_ON_A_SLIDE = 600
+WALKTHROUGHS = "book/classroom"
+SEGMENT = re.compile(r"Minutes (\d+) to (\d+): (.+)")
+
+
+def _formula(tex: str, options: dict[str, Any]) -> str:
+    return rf"\[{escape(tex)}\]" if options["display_mode"] else rf"\({escape(tex)}\)"
+
+
+PROSE = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, double_inline=True, renderer=_formula)
+
+
+@dataclass
+class Slide:
+    heading: str  # Markdown
+    body: str  # HTML
+
+
+def write_scripts(folder: Path) -> None:
+    """Leave in `folder` what all slides share."""
+    write_text(folder / "mathjax.js", publish.mathjax())
+    write_text(folder / "vega.js", publish.vega())
+    write_text(
+        folder / "book.css", (project.root() / "book/_static/assaybook.css").read_text(encoding="utf-8")
+    )
+
+
+def page_slides(source: Source, scripts: str) -> str:
+    """A whole page without its code: the question first, and the answer last."""
+    slides: list[Slide] = []
+    heading, ending = source.interface.title, []
+    for cell in publish.for_the_web(source.notebook).cells:
+        if cell.cell_type == "markdown":
+            room = 0
+            for block in _blocks(cell.source):
+                if block.startswith("#"):
+                    heading, room = block.lstrip("# "), 0
+                    continue
+                if len(block) > room and not block.startswith("$$"):
+                    slides.append(Slide(heading, ""))
+                    room = CHARACTERS_ON_A_SLIDE
+                slides[-1].body += _prose(block)
+                room -= len(block)
+        elif "solution" in tags(cell):
+            slides[-1].body += _folded("".join(html for _, _, html in _exhibits(cell)))
+        else:
+            for role, _, html in _exhibits(cell):
+                if role == "answer":
+                    ending = [Slide(source.interface.title, html)]
+                elif role in ("sentence", "audio") and _has_room(slides[-1], heading):
+                    slides[-1].body += html
+                elif role not in ("footer", "download"):
+                    slides.append(Slide(heading, html))
+    kept = [slide for slide in slides if slide.heading != "References"]
+    return _document(source.interface.title, scripts, slides=kept + ending)
+
+
+def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str) -> str:
+    """The goals, then a slide for each paragraph of a timed segment that opens with a bold word.
+
+    A formula after it joins its slide, and a quotation is folded under it. A link to a notebook whose title
+    is the name of one of its figures or tables stands for that figure.
+    """
+    title, *blocks = _blocks(walkthrough)
+    title, heading = title.lstrip("# "), ""
+    slides, current = [], None
+    for block in blocks:
+        if block.startswith("#"):
+            heading, current = block.lstrip("# "), None
+        elif heading == "Goals":
+            slides.append(Slide(title, _prose(block)))
+        elif not (segment := SEGMENT.fullmatch(heading)):
+            continue
+        elif figures := [link for link in RELATIVE_LINK.finditer(block) if link[3]]:
+            slides += [Slide(segment[3], _figure(sources, link)) for link in figures]
+            current = None
+        elif block.startswith("**"):
+            slides.append(current := Slide(segment[3], _prose(block)))
+        elif current and block.startswith("$$"):
+            current.body += _prose(block)
+        elif current and block.startswith(">"):
+            current.body += _folded(_prose(block))
+        else:
+            current = None
+    return _document(title, scripts, slides=slides)
+
+
+def handout(walkthrough: str, scripts: str) -> str:
+    """A walkthrough as one page, to read or print."""
+    return _document(walkthrough.partition("\n")[0].lstrip("# "), scripts, text=_prose(walkthrough))
+
+
+def _has_room(slide: Slide, heading: str) -> bool:
+    words = re.sub(r"<[^>]*>", "", slide.body)
+    return slide.heading == heading and "<img" not in slide.body and len(words) < CHARACTERS_ON_A_SLIDE
+
+
+def _figure(sources: Mapping[str, Source], link: re.Match[str]) -> str:
+    name = link_target(link, WALKTHROUGHS)
+    cells = publish.for_the_web((sources.get(name) or Source.of(name)).notebook).cells
+    named = {key: html for cell in cells for _, key, html in _exhibits(cell) if key}
+    if link[3] not in named:
+        raise unknown(f"figure of {name}", link[3], named)
+    return named[link[3]]
+
+
+def _exhibits(cell: NotebookNode) -> list[tuple[str, str | None, str]]:
+    """The role, name and HTML of what a cell shows, with each caption joined to its figure."""
+    found: list[tuple[str, str | None, str]] = []
+    for output in cell.get("outputs", []):
+        if html := output.get("data", {}).get("text/html"):
+            role, name = output.metadata.get("role", "table"), output.metadata.get("name")
+            if role == "caption":
+                role, name, figure = found.pop()
+                html = figure + html
+            found.append((role, name, html))
+    return found
+
+
+def _blocks(markdown: str) -> Iterator[str]:
+    """The source of each heading, paragraph, list, table, quotation and formula."""
+    lines = markdown.split("\n")
+    for token in PROSE.parse(markdown):
+        if token.level == 0 and token.map:
+            yield "\n".join(lines[slice(*token.map)]).strip()
+
+
+def _prose(markdown: str) -> str:
+    return PROSE.render(RELATIVE_LINK.sub(r"\1", markdown))  # the book's other pages are not beside it
+
+
+def _folded(html: str) -> str:
+    return f"<details><summary>Answer</summary>{html}</details>" if html else ""
+
+
+def _document(title: str, scripts: str, *, slides: list[Slide] | None = None, text: str = "") -> str:
+    pairs = [(PROSE.renderInline(slide.heading), slide.body) for slide in slides or []]
+    charts = any("vegaEmbed(" in body for _, body in pairs)
+    return _template().render(title=title, scripts=scripts, slides=pairs, text=text, charts=charts)
+
+
+@cache
+def _template() -> Template:
+    return Template(Path(__file__).with_name("slides.html.j2").read_text(encoding="utf-8"))

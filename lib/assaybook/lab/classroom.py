@@ -1,0 +1,63 @@
+"""What `assaybook classroom` writes and a running notebook reads: the answer key, and packed downloads."""
+
+import base64
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from assaybook.base.errors import InputError
+
+FORMAT = 1
+EXERCISE = "exercise."  # starts the name under which a page stores an exercise's answer
+STUDENTS, MANIFEST = "students", Path("downloads/assaybook.json")
+MODELS, DATA = "models", "data"  # folders beside the manifest
+
+
+def answers(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The `value` and `tolerance` of each exercise in a page's results, by the exercise's name."""
+    values = results["values"]
+    return {name.removeprefix(EXERCISE): values[name] for name in values if name.startswith(EXERCISE)}
+
+
+def seal(results: Mapping[str, Any]) -> str:
+    """A page's answers and parameters as text that cannot be read at a glance. It is no secret."""
+    key = {"format": FORMAT, "parameters": results["parameters"], "answers": answers(results)}
+    return base64.b64encode(zlib.compress(json.dumps(key).encode())).decode()
+
+
+def unseal(text: str) -> dict[str, Any]:
+    """The `parameters` and `answers` that `seal` was given."""
+    try:
+        key = json.loads(zlib.decompress(base64.b64decode(text)))
+    except (ValueError, zlib.error):
+        raise InputError(
+            "this notebook's answer key was edited; copy its cell from a fresh notebook"
+        ) from None
+    return _of_our_format(key, "this notebook's answer key")
+
+
+def use_downloads(notebook: str) -> None:
+    """Inside a class's folder, make the models and data packed for `notebook` the ones that it loads.
+
+    The hub's client reads its variables once, so this must come before transformers is imported.
+    """
+    here = Path.cwd()
+    places = (folder / part / MANIFEST for folder in (here, *here.parents) for part in ("", STUDENTS))
+    if not (manifest := next(filter(os.path.isfile, places), None)):
+        return
+    contents = _of_our_format(json.loads(manifest.read_bytes()), str(manifest))
+    needs = contents["notebooks"].get(notebook, {})
+    if needs.get("inputs"):
+        os.environ.setdefault("ASSAYBOOK_DATA", str(manifest.parent / DATA))
+    if needs.get("models"):
+        os.environ["HF_HUB_CACHE"] = str(manifest.parent / MODELS)
+        os.environ.setdefault("HF_HUB_OFFLINE", "1")
+
+
+def _of_our_format(content: dict[str, Any], what: str) -> dict[str, Any]:
+    if content.get("format") != FORMAT:
+        raise InputError(f"{what} comes from another version of assaybook; install the teacher's")
+    return content
