@@ -60,6 +60,20 @@ def test_only_the_weights_that_the_paper_trains_change(prepare, kind, lora_rank)
     )
 
 
+@pytest.mark.parametrize("kind", ["base", "xls-r"])
+def test_a_frozen_stem_gives_the_same_features_and_trains_nothing_below_the_layers(prepare, kind):
+    model, *sets = prepare(kind, frozen_stem=True)
+    waveforms = torch.randn(2, 4000)
+    torch.testing.assert_close(model.front_end(waveforms), prepare(kind)[0].front_end(waveforms))
+    before = {name: weight.detach().clone() for name, weight in model.front_end.named_parameters()}
+    train(model, *sets, Recipe(**SHORT | {"epochs": 1}), seed=0)
+    changed = {name for name, weight in model.front_end.named_parameters() if not weight.equal(before[name])}
+    outside = {name for name in changed if ".layers." not in name}
+    assert len(changed - outside) == 3 * (4 + 4)
+    last_norm = {"encoder.encoder.layer_norm.weight", "encoder.encoder.layer_norm.bias"}
+    assert outside == (last_norm if kind == "xls-r" else set())
+
+
 @pytest.mark.parametrize("loads", [2, 4, 5])
 def test_a_killed_run_resumes_exactly(prepare, tmp_path, loads):
     whole = train(*prepare(), Recipe(**SHORT), seed=0)
@@ -136,8 +150,7 @@ def test_a_few_steps_of_lora_on_the_real_encoder():
     options = MINIATURE | {"epochs": 2, "clips_per_set": 8, "batch_size": 4}
     branches = CONFIGURATIONS["GATv2+MT"]
     run = training_run(corpora=[Input("asterisk-spoofs")], branches=branches, **options)
-    back_end = sum(
-        weight.numel() for weight in antispoof.BackEnd(768, branches=branches, size="slim").parameters()
-    )
-    assert run["trained_parameters"] == back_end + 2 * 2 * (2 * 16 * 768) + 2 * (5 * 768 + 512)
+    slim = antispoof.BackEnd(768, branches=branches, size="slim", blocks="residual")
+    back_end = sum(weight.numel() for weight in slim.parameters())
+    assert run["trained_parameters"] == back_end + 2 * 2 * (2 * 16 * 768) + 2 * 4 * 768
     assert len(set(run["scores_new-attacks"])) == 8

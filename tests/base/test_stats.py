@@ -6,7 +6,7 @@ from scipy import stats
 
 from assaybook.base.checks import as_array
 from assaybook.base.errors import InputError
-from assaybook.base.stats import bootstrap, mean_interval, wilson
+from assaybook.base.stats import Estimate, bootstrap, extreme, mean_interval, sd_ratio, wilson
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -44,3 +44,24 @@ def test_mean_and_bootstrap_intervals_agree_with_the_t_test():
 def test_bad_arrays_name_the_cause(values, cause):
     with pytest.raises(InputError, match=cause):
         as_array(values, "x", ndim=2)
+
+
+@pytest.mark.parametrize("shared", [0, 3])
+def test_the_interval_of_a_ratio_of_sds_covers_however_the_pairs_are_correlated(shared):
+    first, second, common = np.random.default_rng(0).normal(size=(3, 2000, 5))
+    pairs = zip(2 * (first + shared * common), second + shared * common, strict=True)
+    found = [sd_ratio(*pair) for pair in pairs]
+    assert np.mean([each.low <= 2 <= each.high for each in found]) == pytest.approx(0.95, abs=0.015)
+
+
+def test_a_ratio_of_sds_says_nothing_from_two_pairs_or_a_constant():
+    assert sd_ratio([0, 4], [1, 3]) == Estimate(2, 0, np.inf)
+    assert sd_ratio([1, 1, 1], [1, 2, 3]) == Estimate(0, 0, np.inf)
+
+
+@pytest.mark.parametrize(("pick", "sign"), [(max, 1), (min, -1)])
+def test_the_extreme_of_six_equal_means_is_rarely_declared_beyond_them(pick, sign):
+    samples = np.random.default_rng(0).normal(size=(1000, 6, 5))
+    found = [extreme(pick, mean_interval, six) for six in samples]
+    assert [each.value for each in found] == pytest.approx([pick(six.mean(1)) for six in samples])
+    assert 0.01 < np.mean([min(sign * each.low, sign * each.high) > 0 for each in found]) < 0.04

@@ -15,8 +15,8 @@ from assaybook.base.errors import InputError
 class Countermeasure(nn.Module):
     """From 16 kHz waveforms (batch, samples) to cosines for spoof and for bona fide, in that order.
 
-    `front_end`, `layers` and `lora_rank` are as in `Wav2VecFrontEnd`, the rest as in `BackEnd`. The defaults
-    are the paper's baseline.
+    `front_end`, `layers`, `lora_rank` and `frozen_stem` are as in `Wav2VecFrontEnd`, the rest as in `BackEnd`.
+    The defaults are the paper's baseline.
     """
 
     def __init__(
@@ -25,18 +25,22 @@ class Countermeasure(nn.Module):
         *,
         layers: int | None = None,
         lora_rank: int = 16,
+        frozen_stem: bool = False,
         branches: Iterable[str] = (),
         size: str = "full",
         blocks: str = "res2net",
     ) -> None:
         super().__init__()
         branches = list(ordered_branches(branches))
-        self.front_end = Wav2VecFrontEnd(front_end, layers=layers, lora_rank=lora_rank)
+        self.front_end = Wav2VecFrontEnd(
+            front_end, layers=layers, lora_rank=lora_rank, frozen_stem=frozen_stem
+        )
         self.back_end = BackEnd(self.front_end.width, branches=branches, size=size, blocks=blocks)
         self.design: dict[str, Any] = {
             "front_end": str(Path(front_end).resolve() if Path(front_end).is_dir() else front_end),
             "layers": layers,
             "lora_rank": lora_rank,
+            "frozen_stem": frozen_stem,
             "branches": branches,
             "size": size,
             "blocks": blocks,

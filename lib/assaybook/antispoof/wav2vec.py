@@ -2,6 +2,7 @@
 
 import hashlib
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch.nn import functional
 
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
+from assaybook.base.pretrained import loading, require_weights
 
 LORA_DROPOUT = 0.05
 
@@ -30,9 +32,14 @@ class Wav2VecFrontEnd(nn.Module):
     lora_rank
         The rank, and alpha, of the adapters on every query and value projection. These and all LayerNorms
         are trained. At 0 the whole encoder is frozen.
+    frozen_stem
+        Train no LayerNorm below the first transformer layer. All below it is then computed once a clip, which
+        halves the cost of training two layers.
     """
 
-    def __init__(self, source: str | Path, *, layers: int | None = None, lora_rank: int = 16) -> None:
+    def __init__(
+        self, source: str | Path, *, layers: int | None = None, lora_rank: int = 16, frozen_stem: bool = False
+    ) -> None:
         super().__init__()
         self.lora_rank = whole_number(lora_rank, "lora_rank", at_least=0)
         self.encoder = _pretrained(source).requires_grad_(False).eval()
@@ -52,11 +59,14 @@ class Wav2VecFrontEnd(nn.Module):
                 target_modules=["q_proj", "v_proj"],
             )
             inject_adapter_in_model(lora, self.encoder)
-            for module in self.encoder.modules():
+        stages = self._stages()
+        for stage in stages[2 if frozen_stem else 0 :] if self.lora_rank else []:
+            for module in nn.ModuleList(stage).modules():
                 if isinstance(module, nn.LayerNorm):
                     module.requires_grad_(True)
         # wav2vec2-base's convolutions have a GroupNorm, which stays frozen; XLS-R's have LayerNorms.
-        self.trains_stem = any(weight.requires_grad for weight in self.encoder.feature_extractor.parameters())
+        trained = [any(weight.requires_grad for weight in nn.ModuleList(s).parameters()) for s in stages]
+        self.frozen_stages = [*trained, True].index(True)
         self.train()
 
     @cached_property
@@ -80,49 +90,43 @@ class Wav2VecFrontEnd(nn.Module):
     def frozen(self, waveforms: Tensor) -> Tensor:
         """As much of the work as no trained weight touches."""
         values = functional.layer_norm(waveforms, waveforms.shape[1:], eps=1e-7)
-        if not self.trains_stem:
-            values = self.encoder.feature_extractor(values).mT
-        return values if self.lora_rank else self._transformer(values)
+        return self._through(self._stages()[: self.frozen_stages], values)
 
     def adapted(self, values: Tensor) -> Tensor:
         """The rest of the work, from the output of `frozen`."""
-        if self.trains_stem:
-            values = self.encoder.feature_extractor(values).mT
-        return self._transformer(values) if self.lora_rank else values
+        return self._through(self._stages()[self.frozen_stages :], values)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         return self.adapted(self.frozen(waveforms))
 
-    def _transformer(self, values: Tensor) -> Tensor:
-        return self.encoder.encoder(self.encoder.feature_projection(values)[0]).last_hidden_state
+    def _stages(self) -> list[list[nn.Module]]:
+        """The convolutions, the embedding and the transformer layers, which XLS-R normalises last."""
+        stack = self.encoder.encoder
+        embedding, layers = [self.encoder.feature_projection, stack.pos_conv_embed], [*stack.layers]
+        (layers if self.encoder.config.do_stable_layer_norm else embedding).append(stack.layer_norm)
+        return [[self.encoder.feature_extractor], embedding, layers]
+
+    def _through(self, stages: list[list[nn.Module]], values: Tensor) -> Tensor:
+        for module in chain(*stages):
+            if module is self.encoder.feature_projection:
+                values = module(values.mT)[0]
+            elif module is self.encoder.encoder.pos_conv_embed:
+                values = values + module(values)
+            else:
+                values = module(values)
+        return values
 
 
 def _pretrained(source: str | Path) -> Any:
-    try:
+    with loading(source) as transformers:
         import peft  # noqa: F401
-        from transformers import AutoConfig, Wav2Vec2Model, logging
-    except ImportError:
-        raise InputError("wav2vec 2.0 front ends need `pip install 'assaybook[models]'`") from None
-    if isinstance(source, Path) and not source.is_dir():
-        raise InputError(f"{source}: no such folder")
-    # transformers would report the speech recogniser's head, which is dropped on purpose, as a problem.
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type != "wav2vec2":
-            raise ValueError(f"it is a {config.model_type} model")
+            raise ValueError(f"it is a {config.model_type} model, not wav2vec 2.0 or XLS-R")
         config.mask_time_prob = config.mask_feature_prob = config.layerdrop = 0.0
-        loaded: Any = Wav2Vec2Model.from_pretrained(source, config=config, output_loading_info=True)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot load {source} as wav2vec 2.0 or XLS-R: {str(error).splitlines()[0]}"
-        ) from None
-    finally:
-        logging.set_verbosity(verbosity)
-    encoder, report = loaded
-    if report["missing_keys"]:
-        raise InputError(
-            f"{source} lacks some of the encoder's weights, such as {min(report['missing_keys'])}"
+        encoder, report = transformers.Wav2Vec2Model.from_pretrained(
+            source, config=config, output_loading_info=True
         )
+    require_weights(source, report["missing_keys"])
     return encoder.float()

@@ -1,6 +1,6 @@
 """Intervals shared by every paper. All are two-sided, at 95% unless `level` says otherwise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -50,6 +50,43 @@ def mean_interval(values: Any, *, level: float = 0.95) -> Estimate:
     if len(sample) > 1:
         half = float(stdtrit(len(sample) - 1, (1 + level) / 2) * sample.std(ddof=1) / np.sqrt(len(sample)))
     return Estimate(mean, mean - half, mean + half)
+
+
+def sd_ratio(first: Any, second: Any, *, level: float = 0.95) -> Estimate:
+    """One paired sample's standard deviation over the other's, with the interval of Pitman and Morgan.
+
+    The interval is exact for normal pairs, however they are correlated. It needs three pairs to be bounded.
+    """
+    from scipy.special import stdtrit
+
+    a, b = as_array(first, "first", ndim=1), as_array(second, "second", ndim=1)
+    if len(a) != len(b) or not len(a):
+        raise InputError(f"first and second must hold one value for each pair, not {len(a)} and {len(b)}")
+    ratio = float(a.std() / b.std()) if np.ptp(b) else np.nan
+    if len(a) < 3 or not np.ptp(a) or not np.ptp(b):
+        return Estimate(ratio, 0.0, np.inf)
+    unshared = max(1 - np.corrcoef(a, b)[0, 1] ** 2, 0) / (len(a) - 2)
+    factor = float(np.exp(np.arcsinh(stdtrit(len(a) - 2, (1 + level) / 2) * np.sqrt(unshared))))
+    return Estimate(ratio, ratio / factor, ratio * factor)
+
+
+def extreme(
+    pick: Callable[..., float],
+    estimate: Callable[..., Estimate],
+    samples: Iterable[Any],
+    *,
+    level: float = 0.95,
+) -> Estimate:
+    """The largest (`pick=max`) or smallest (`pick=min`) of `estimate(sample, level=...)` over the samples.
+
+    The largest of several noisy estimates is too large, so its lower end has Bonferroni's correction. Its upper
+    end needs none. For the smallest it is the other way round.
+    """
+    samples = list(samples)
+    plain = [estimate(sample, level=level) for sample in samples]
+    strict = [estimate(sample, level=1 - (1 - level) / len(samples)) for sample in samples]
+    lows, highs = (strict, plain) if pick is max else (plain, strict)
+    return Estimate(pick(e.value for e in plain), pick(e.low for e in lows), pick(e.high for e in highs))
 
 
 def bootstrap(

@@ -1,15 +1,21 @@
-"""The published checkpoints on speech whose truth we know."""
+"""What a trained detector must beat: nuisance features, a linear probe and the published checkpoints."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from assaybook.antispoof.attacks import ATTACKS
-from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE
+from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE, read_clips
+from assaybook.antispoof.shortcuts import nuisance_features
 from assaybook.base.audio import audio_files, read_audio
+from assaybook.base.errors import InputError
+from assaybook.base.progress import progress
 from assaybook.base.seeds import generator
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
+from assaybook.studies.antispoof_sets import balanced, open_sets
 
 
 @study(version=1, rtol=1e-2, atol=0.05)
@@ -33,4 +39,78 @@ def spliced_recording(
         "score": found.score,
         "starts": found.starts,
         "windows": found.window_scores,
+    }
+
+
+@study(version=1, rtol=1e-3, atol=0.11)
+def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_samples: int) -> dict[str, Any]:
+    """The `nuisance_features` of the clips in one set, with their `bonafide` labels."""
+    clips = balanced(open_sets([corpus])[name], clips_per_set)
+    features = nuisance_features(read_clips(clips.path, clip_samples))
+    labels = {"bonafide": clips.bonafide.to_numpy(bool)}
+    return labels | {feature: values.astype(np.float32) for feature, values in features.items()}
+
+
+@study(version=1, rtol=1e-2, atol=0.05)
+def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: int) -> dict[str, Any]:
+    """A published checkpoint's `scores_<set>` on each test set, whose clips are cut or repeated to 4 s."""
+    from assaybook.antispoof.checkpoints import load_detector
+
+    detector, outputs = load_detector(checkpoint.path()), {}
+    for name, clips in progress(_tests(open_sets([corpus])).items(), "scoring"):
+        clips = balanced(clips, clips_per_set)
+        scores = np.diff(detector.outputs(read_clips(clips.path, CLIP_SAMPLES)))[:, 0]
+        outputs |= _labelled(name, scores, clips)
+    return outputs
+
+
+@study(version=1, rtol=1e-2, atol=0.05)
+def probe_scores(
+    *,
+    corpus: Input | Path,
+    front_end: str | Path,
+    layers: int,
+    clip_samples: int,
+    clips_per_set: int,
+    training_clips: int,
+) -> dict[str, Any]:
+    """`scores_<set>` of a logistic regression on the mean and SD over time of a frozen encoder's features."""
+    import torch
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
+    from assaybook.base.devices import choose_device
+    from assaybook.studies.antispoof_data import examples
+
+    sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets([corpus]).items()}
+    if "train" not in sets:
+        raise InputError(f"the probe needs a set called 'train'; the corpus has {', '.join(sets)}")
+    tests, training = _tests(sets), balanced(sets["train"], training_clips)
+    encoder = Wav2VecFrontEnd(front_end, layers=layers, lora_rank=0).to(choose_device())
+
+    def pooled(clips: pd.DataFrame) -> np.ndarray:
+        features = examples(clips, encoder, clip_samples)
+        batches = (torch.std_mean(features.load(rows), dim=1) for rows in features.batches(16))
+        return torch.cat([torch.cat(pair, dim=1) for pair in batches]).cpu().double().numpy()
+
+    probe = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8, max_iter=1000))
+    probe.fit(pooled(training), training.bonafide)
+    outputs: dict[str, Any] = {}
+    for name, clips in tests.items():
+        outputs |= _labelled(name, probe.decision_function(pooled(clips)), clips)
+    return outputs
+
+
+def _tests(sets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    if not (tests := {name: clips for name, clips in sets.items() if name not in ("train", "dev")}):
+        raise InputError("the corpus has no set to test on, only 'train' or 'dev'")
+    return tests
+
+
+def _labelled(name: str, scores: np.ndarray, clips: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {
+        f"scores_{name}": scores.astype(np.float32),
+        f"bonafide_{name}": clips.bonafide.to_numpy(bool),
     }

@@ -1,8 +1,5 @@
-"""Corpora for the anti-spoofing studies: opening them, and computing each clip's frozen features once."""
+"""A set of clips as the training loop reads it, with each clip's frozen features computed once."""
 
-import tempfile
-import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,37 +9,14 @@ from filelock import FileLock
 from torch import Tensor
 
 from assaybook.antispoof.clips import read_clips
-from assaybook.antispoof.corpora import read_corpus
 from assaybook.antispoof.detection import full_precision
 from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
-from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, replacing
+from assaybook.base.files import replacing
 from assaybook.base.progress import progress
-from assaybook.base.seeds import generator
 from assaybook.lab import project
-from assaybook.lab.inputs import Input
 from assaybook.studies.antispoof_training import Examples, digest
 
 LARGEST_CACHE_BYTES = 2**31  # for one set; a larger one is encoded again in every epoch
-
-
-def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
-    """The sets of several corpora, by name. `train` and `dev` come from the first corpus that has them."""
-    sets: dict[str, pd.DataFrame] = {}
-    for corpus in corpora:
-        for name, clips in read_corpus(_unpacked(corpus) if isinstance(corpus, Input) else corpus).items():
-            if name in sets and name not in ("train", "dev"):
-                raise InputError(f"two corpora have a set called {name!r}; rename one's folder")
-            sets.setdefault(name, clips)
-    return sets
-
-
-def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
-    """At most `count` rows of a set, half from each class, always the same ones and in their order."""
-    if count is None:
-        return clips
-    shuffled = clips.iloc[generator(0, "subsample").permutation(len(clips))]
-    return shuffled.groupby("bonafide").head(count // 2).sort_index()
 
 
 def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int) -> Examples:
@@ -57,21 +31,23 @@ def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int)
             return front_end.frozen(torch.from_numpy(read_clips(paths[rows], clip_samples)).to(device))
 
     direct = Examples(name, bonafide, encode)
-    first = encode(np.arange(1))[0]
-    if front_end.trains_stem or first.nbytes * len(paths) > LARGEST_CACHE_BYTES:
+    if not front_end.frozen_stages:
         return direct
     key = digest(
         name,
         list(paths),
         clip_samples,
         front_end.fingerprint,
-        front_end.lora_rank > 0,
+        front_end.frozen_stages,
         project.library_hash(),
     )
     file = project.cache_folder() / "antispoof" / f"features-{key}.npy"
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if not _is_whole(file):
+            first = encode(np.arange(1))[0]
+            if first.nbytes * len(paths) > LARGEST_CACHE_BYTES:
+                return direct
             with replacing(file) as scratch:
                 _write_features(scratch, direct, tuple(first.shape))
     stored = np.load(file, mmap_mode="r")
@@ -92,18 +68,3 @@ def _write_features(file: Path, source: Examples, shape: tuple[int, ...]) -> Non
     for rows in progress(source.batches(2), "encoding"):
         features[rows] = source.load(rows).cpu().numpy()
     features.flush()
-
-
-def _unpacked(corpus: Input) -> Path:
-    archive = corpus.path()
-    folder = project.cache_folder() / "antispoof" / f"corpus-{content_hash(archive)[:16]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with (
-                tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
-                zipfile.ZipFile(archive) as zipped,
-            ):
-                zipped.extractall(Path(scratch, "corpus"))
-                Path(scratch, "corpus").replace(folder)
-    return folder

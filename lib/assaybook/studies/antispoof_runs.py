@@ -1,4 +1,4 @@
-"""One training run of the anti-spoofing study, and the configurations and scales that it is run at."""
+"""One training run of the anti-spoofing study, and the configurations that it compares."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,8 @@ from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
-from assaybook.studies.antispoof_data import balanced, examples, open_sets
+from assaybook.studies.antispoof_data import examples
+from assaybook.studies.antispoof_sets import balanced, open_sets
 from assaybook.studies.antispoof_training import Recipe, digest, score, train
 
 # The paper's seven configurations.
@@ -34,10 +35,14 @@ CONFIGURATIONS = {
 MINIATURE = {
     "front_end": "facebook/wav2vec2-base-960h",
     "layers": 2,
+    "frozen_stem": True,
     "size": "slim",
+    "blocks": "residual",
     "clip_samples": 32_400,
     "epochs": 8,
     "learning_rate": 2e-3,
+    "clips_per_set": 400,
+    "training_clips": 280,
 }
 
 
@@ -50,6 +55,7 @@ def training_run(
     front_end: str | Path = "facebook/wav2vec2-xls-r-300m",
     layers: int | None = None,
     lora_rank: int = 16,
+    frozen_stem: bool = False,
     size: str = "full",
     blocks: str = "res2net",
     clip_samples: int = CLIP_SAMPLES,
@@ -58,12 +64,14 @@ def training_run(
     learning_rate: float = 1e-4,
     check_every: int = 2,
     clips_per_set: int | None = None,
+    training_clips: int | None = None,
     save_to: str | None = None,
 ) -> dict[str, Any]:
     """Train on the set `train`, choose the checkpoint on `dev`, and score every other set.
 
     It runs on a CUDA GPU if there is one. A run that was killed resumes from the cache. `clips_per_set`
-    shortens every set, for a trial run. `save_to` is a new `.safetensors` file for the trained detector.
+    shortens every set, and `training_clips` the set `train`.
+    `save_to` is a new `.safetensors` file for the trained detector.
 
     Returns
     -------
@@ -76,9 +84,16 @@ def training_run(
         raise InputError(f"save_to must be a new file that ends in .safetensors, not {save_to}")
     sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets(corpora).items()}
     _check_sets(sets)
+    sets["train"] = balanced(sets["train"], training_clips)
     with seeded(seed, "weights"):
         model = Countermeasure(
-            front_end, layers=layers, lora_rank=lora_rank, branches=branches, size=size, blocks=blocks
+            front_end,
+            layers=layers,
+            lora_rank=lora_rank,
+            frozen_stem=frozen_stem,
+            branches=branches,
+            size=size,
+            blocks=blocks,
         )
     model.to(choose_device())
     training, development = (

@@ -1,0 +1,56 @@
+"""Opening the corpora of the anti-spoofing studies, and taking fixed samples of their sets."""
+
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from filelock import FileLock
+
+from assaybook.antispoof.corpora import read_corpus
+from assaybook.base.errors import InputError
+from assaybook.base.files import content_hash
+from assaybook.base.seeds import generator
+from assaybook.lab import project
+from assaybook.lab.inputs import Input
+
+
+def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
+    """The sets of several corpora, by name. `train` and `dev` come from the first corpus that has them."""
+    sets: dict[str, pd.DataFrame] = {}
+    for corpus in corpora:
+        for name, clips in read_corpus(_unpacked(corpus) if isinstance(corpus, Input) else corpus).items():
+            if name in sets and name not in ("train", "dev"):
+                raise InputError(f"two corpora have a set called {name!r}; rename one's folder")
+            sets.setdefault(name, clips)
+    return sets
+
+
+def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
+    """At most `count` rows of a set, half from each class, always the same ones and in their order.
+
+    Classes of one size give up the same places, so a clip stays with its copy.
+    """
+    if count is None:
+        return clips
+    kept = [
+        rows.iloc[generator(0, "subsample").permutation(len(rows))[: count // 2]]
+        for _, rows in clips.groupby("bonafide")
+    ]
+    return pd.concat(kept).sort_index()
+
+
+def _unpacked(corpus: Input) -> Path:
+    archive = corpus.path()
+    folder = project.cache_folder() / "antispoof" / f"corpus-{content_hash(archive)[:16]}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with (
+                tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
+                zipfile.ZipFile(archive) as zipped,
+            ):
+                zipped.extractall(Path(scratch, "corpus"))
+                Path(scratch, "corpus").replace(folder)
+    return folder

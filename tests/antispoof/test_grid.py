@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from assaybook.base.errors import InputError
+from assaybook.studies.antispoof_baselines import probe_scores
+from assaybook.studies.antispoof_grid import by_seed, train_grid
+from assaybook.studies.antispoof_sets import balanced
+
+SHORT = {"clip_samples": 4000, "epochs": 2, "batch_size": 8}
+
+
+def test_a_grid_on_a_users_corpus_is_laid_out_by_configuration_and_seed(encoders, corpus, monkeypatch):
+    monkeypatch.setenv("ASSAYBOOK_JOBS", "1")
+    options = {"corpora": [str(corpus)], "front_end": str(encoders["base"]), **SHORT}
+    runs = train_grid(["LearnT", "baseline"], 2, scale="book", **options)
+    assert list(runs.by_set().test) == pytest.approx(list(100 * runs.table.eer_test))
+    areas = by_seed(runs.by_set(lambda curve: curve.auroc()).test)
+    assert list(areas) == ["LearnT", "baseline"]
+    run = runs.table.loc["baseline", 1]
+    assert (run.seed, run.branches) == (1, [])
+    assert areas.baseline[1] == pytest.approx(100 * roc_auc_score(run.bonafide_test, run.scores_test))
+    temperatures = runs.paths("temperature")
+    assert (set(temperatures.configuration), len(temperatures)) == ({"LearnT"}, 2 * 2 * 3)
+    assert list(temperatures.value[temperatures.epoch == 0]) == pytest.approx([2] * 4)
+    assert runs.in_domain is None
+    assert runs.stand_in.startswith("2 of the layers of base, with LoRA, trained for 2 epochs")
+
+
+def test_a_grid_with_nothing_to_train_or_test_on_is_refused_before_any_training(corpus):
+    with pytest.raises(InputError, match="needs `corpora`"):
+        train_grid(["baseline"], 2, scale="paper")
+    with pytest.raises(InputError, match="no set to test on"):
+        train_grid(["baseline"], 2, scale="paper", corpora=[corpus / "train", corpus / "dev"])
+
+
+def test_a_sample_of_a_set_keeps_each_clip_with_its_copy():
+    clips = pd.DataFrame({"bonafide": [True, False] * 50, "source": np.arange(100) // 2})
+    kept = balanced(clips, 30)
+    assert list(kept.groupby("source").bonafide.agg(list)) == [[True, False]] * 15
+
+
+def test_the_probe_tells_a_tone_from_noise_the_right_way_round(encoders, corpus):
+    sizes = {"layers": 1, "clip_samples": 4000, "clips_per_set": 16, "training_clips": 12}
+    found = probe_scores(corpus=corpus, front_end=encoders["base"], **sizes)
+    assert roc_auc_score(found["bonafide_test"], found["scores_test"]) > 0.9
