@@ -100,13 +100,61 @@ def test_a_folder_lists_its_audio_in_order_without_hidden_files(tmp_path):
         audio_files(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("suffix", [".wav", ".aiff"])
-def test_a_file_that_ends_early_is_named(tmp_path, suffix):
+def saved(path, rate=16_000, **options):
+    """Ten seconds of noise that fades out, so that a variable bit rate starts high; and the file's bytes."""
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * rate) * np.geomspace(1, 1e-6, 10 * rate)
+    soundfile.write(path, noise, rate, **options)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".au", ".w64", ".rf64"])
+def test_an_uncompressed_file_that_ends_early_is_named(tmp_path, suffix):
     path = tmp_path / f"half{suffix}"
-    soundfile.write(path, np.full(16_000, 0.25), 16_000)
-    path.write_bytes(path.read_bytes()[:16_044])
-    with pytest.raises(InputError, match="cut short: it holds 50%"):
+    path.write_bytes(saved(path)[:160_044])
+    with pytest.raises(InputError, match="cut short or damaged: it holds 50%"):
         read_audio(path, 16_000)
+
+
+def without_first_frame(mp3):
+    return mp3[mp3.index(mp3[:2], 100) :]
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("a.mp3", lambda data: data[: len(data) // 2], "cut short"),
+        ("a.ogg", lambda data: data[:-1000], "cut short"),
+        ("a.ogg", lambda data: data[:12000] + bytes(100) + data[12100:], "damaged"),
+        ("a.mp3", lambda data: 2 * data, r"only 10\.0 of its 20\.\d s"),
+        ("a.mp3", without_first_frame, "variable bit rate and no index"),
+        ("a.ogg", lambda data: 2 * data, "several Ogg files"),
+        ("a.mp3", lambda data: b"\0\0\0\x18ftypM4A " + bytes(12) + data, "M4A"),
+        ("a.wav", lambda data: data[:40] + bytes(4) + data[44:], "promises no samples"),
+    ],
+)
+def test_a_file_is_never_read_in_part(tmp_path, name, change, cause):
+    path = tmp_path / name
+    path.write_bytes(change(saved(path)))
+    with pytest.raises(InputError, match=cause):
+        read_audio(path, 16_000)
+
+
+@pytest.mark.parametrize("rate", [8000, 22_050, 32_000, 44_100])
+@pytest.mark.parametrize("indexed", [True, False])
+def test_cover_art_is_no_part_of_an_mp3s_length(tmp_path, rate, indexed):
+    path, art = tmp_path / "a.mp3", np.random.default_rng(1).bytes(2**17)
+    mp3 = saved(path, rate, bitrate_mode="CONSTANT", compression_level=0.5)
+    path.write_bytes(b"ID3\3\0\0\0\x08\0\0" + art + (mp3 if indexed else without_first_frame(mp3)))
+    assert audio_seconds(path) == pytest.approx(10, abs=0.4)
+    assert len(read_audio(path, rate)) / rate == pytest.approx(10, abs=0.4)
+
+
+def test_a_flac_written_to_a_pipe_has_its_length(tmp_path):
+    path = tmp_path / "piped.flac"
+    whole = saved(path)
+    path.write_bytes(whole[:22] + bytes(20) + whole[42:])
+    assert audio_seconds(path) == 10
+    assert len(read_audio(path, 16_000)) == 160_000
 
 
 def test_a_wav_written_to_a_pipe_is_read_whole(tmp_path):

@@ -4,7 +4,6 @@ Full scale is 1, whatever the file's sample format. Channels are averaged. A fil
 an `InputError` that starts with its path. soundfile and soxr are imported on first use.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from assaybook.base.audio_lengths import CONVERT, PADDING, cut_short, true_length
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
@@ -21,9 +21,6 @@ READABLE = {".aif", ".aiff", ".au", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".o
 # Listed by `audio_files` so that a folder's reader names them, where skipping would hide them.
 UNREADABLE = {".aac", ".ape", ".m4a", ".mp4", ".webm", ".wma", ".wv"}
 BLOCK_SECONDS = 4
-# libsndfile's note on a WAV or AIFF file that ends early. Programs that write to a pipe promise a huge length.
-CUT_SHORT = re.compile(r"(?:data|SSND) *: (\d+) \(should be (\d+)\)")
-UNKNOWN_LENGTH = 0x7F000000
 CANCELLED = 1e-4  # the share of the channels' energy below which their average is no longer the recording
 
 
@@ -41,14 +38,16 @@ def audio_blocks(
     sample_rate = whole_number(sample_rate, "sample_rate")
     start = real_number(start, "start", low=0)
     seconds = None if seconds is None else real_number(seconds, "seconds", low=0, inclusive=False)
-    with _opened(path) as file:
-        first = round(start * file.samplerate)
-        if first and first >= file.frames:
-            raise InputError(f"{path}: ends at {file.frames / file.samplerate:.2f} s, before {start:g} s")
+    with _opened(path) as (file, length):
+        rate = file.samplerate
+        first = round(start * rate)
+        if first and length is not None and first >= length:
+            raise InputError(f"{path}: ends at {length / rate:.2f} s, before {start:g} s")
         if first:
             file.seek(first)
-        frames = file.frames if seconds is None else max(1, round(seconds * file.samplerate))
-        yield from resampled(mixed_down(_decoded(file, frames), str(path)), file.samplerate, sample_rate)
+        last = file.frames if seconds is None else first + max(1, round(seconds * rate))
+        blocks = _decoded(file, first, last, length)
+        yield from resampled(mixed_down(blocks, str(path)), rate, sample_rate)
 
 
 def mixed_down(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
@@ -85,9 +84,11 @@ def resampled(blocks: Iterable[np.ndarray], from_rate: float, to_rate: float) ->
 
 
 def audio_seconds(path: str | PathLike[str]) -> float:
-    """A file's length according to its header, without decoding it."""
-    with _opened(path) as file:
-        return float(file.frames / file.samplerate)
+    """A file's length. It is decoded only if it was written to a pipe, and does not say."""
+    with _opened(path) as (file, length):
+        if length is None:
+            length = sum(map(len, _decoded(file, 0, file.frames, None)))
+        return float(length / file.samplerate)
 
 
 def audio_files(folder: str | PathLike[str]) -> list[Path]:
@@ -102,7 +103,8 @@ def audio_files(folder: str | PathLike[str]) -> list[Path]:
 
 
 @contextmanager
-def _opened(path: str | PathLike[str]) -> Iterator[Any]:
+def _opened(path: str | PathLike[str]) -> Iterator[tuple[Any, int | None]]:
+    """The open file, and its `true_length`."""
     import soundfile
 
     class Forward(soundfile.SoundFile):
@@ -116,23 +118,19 @@ def _opened(path: str | PathLike[str]) -> Iterator[Any]:
     if not source.stat().st_size:
         raise InputError(f"{path}: the file is empty")
     if (suffix := source.suffix.lower()) in UNREADABLE | {".raw"}:
-        raise InputError(f"{path}: {suffix} files cannot be read; convert it to WAV or FLAC")
+        raise InputError(f"{path}: {suffix} files cannot be read; {CONVERT}")
     try:
         with Forward(source) as file:
-            for promised, found in CUT_SHORT.findall(file.extra_info):
-                if int(found) + 1024 < int(promised) < UNKNOWN_LENGTH:
-                    raise InputError(
-                        f"{path}: is cut short: it holds {int(found) / int(promised):.0%} of its audio"
-                    )
-            yield file
+            yield file, true_length(source, file)
     except soundfile.LibsndfileError as error:  # its own words mislead: a bad MP3 "does not exist"
         raise InputError(f"{path}: is damaged, unreadable or not audio") from error
 
 
-def _decoded(file: Any, frames: int) -> Iterator[np.ndarray]:
-    while frames > 0:
-        block = file.read(min(BLOCK_SECONDS * file.samplerate, frames), "float32", always_2d=True)
-        if not len(block):
-            return
-        frames -= len(block)
+def _decoded(file: Any, at: int, last: int, length: int | None) -> Iterator[np.ndarray]:
+    """Blocks from sample `at`, where the file stands, to sample `last` or the end."""
+    most = BLOCK_SECONDS * file.samplerate
+    while at < last and len(block := file.read(min(most, last - at), "float32", always_2d=True)):
+        at += len(block)
         yield block
+    if at < last and length and at + PADDING < length:
+        raise cut_short(file.name, at / length)
