@@ -65,6 +65,11 @@ class SpectrumEncoder(nn.Module):
         self.depthwise = nn.Conv1d(width, width, 3, padding=1, groups=width)
         self.pointwise = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width)
+        # torch's default weights shrink the signal at each layer, until the sinusoids drown it.
+        for layer in (*self.convolutions, self.projection):
+            weight, bias = layer.parameters()
+            nn.init.kaiming_normal_(weight)
+            nn.init.zeros_(bias)
         self.register_buffer("draws", torch.zeros((), dtype=torch.long))
 
     def forward(self, maps: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:

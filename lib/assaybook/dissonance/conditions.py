@@ -101,8 +101,8 @@ class BranchInput:
         "ds" is log(1 + DS), and "random_kernel" the same under `random_kernel(seed)`. "cqt" is the peaks that
         both are made from. "gaussian" is standard normal noise, fixed for each clip and seed.
     standardise_on
-        The clips of the training set. Each map x then becomes log(1 + x / its mean over these clips),
-        shifted and scaled to their mean 0 and variance 1, so all kinds have one scale and one compression.
+        The clips of the training set. Each map x then becomes log(1 + x / m), where m is their mean value
+        that is not zero, and is brought to their mean 0 and variance 1: one scale and compression for all kinds.
         None leaves the maps as the paper has them.
     bands, pool
         The bins are averaged down to `bands`, and time over `pool` frames.
@@ -136,7 +136,7 @@ class BranchInput:
         cells, seen = self._mask[rows].sum() * self._shape[0], self._values[rows].data.astype(np.float64)
         if not seen.any():
             raise InputError(f"the {self.kind} maps of the training clips are all zero; is the audio silent?")
-        level = seen.sum() / cells
+        level = seen[seen > 0].mean()
         seen = np.log1p(seen / level)
         mean = seen.sum() / cells
         deviation = np.sqrt(seen @ seen / cells - mean**2)
