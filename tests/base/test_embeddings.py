@@ -42,6 +42,11 @@ SAVED = {
     "label.csv": lambda p: NAMED.assign(label=np.arange(12) % 3, genre="jig").to_csv(p, index=False),
     "german.csv": lambda p: NAMED.to_csv(p, sep=";", decimal=",", encoding="utf-8-sig"),
     "lists.csv": lambda p: pd.DataFrame({"file": FILES, "vector": ROWS.tolist()}).to_csv(p),
+    "printed.csv": lambda p: pd.DataFrame({"file": FILES, "vector": list(ROWS[:, None])}).to_csv(p),
+    "tensors.csv": lambda p: pd.DataFrame({"seconds": 1.5, "vector": map(str, TENSOR)}).to_csv(p),
+    "sparse.pt": lambda p: torch.save(TENSOR.to_sparse(), p),
+    "by-file.pt": lambda p: torch.save(dict(zip(FILES, TENSOR[:, None], strict=True)), p),
+    "by-file.npz": lambda p: np.savez(p, *ROWS),
     "wide.parquet": lambda p: NAMED.set_axis(FILES).to_parquet(p),
     "lists.parquet": lambda p: pd.DataFrame({"seconds": 1.5, "embedding": list(ROWS)}).to_parquet(p),
 }
@@ -120,6 +125,8 @@ def with_cell(value):
         ("a.npz", lambda p: np.savez(p, real=ROWS, fake=ROWS), "'real', 'fake'"),
         ("a.npz", lambda p: np.savez(p, mu=ROWS[0], sigma=np.eye(5)), "only a mean and a covariance"),
         ("a.npz", lambda p: np.savez(p, x=ROWS, groups=[1, 2]), "one label to each"),
+        ("a.pt", lambda p: torch.save((TENSOR[:5], torch.arange(5)), p), "such as labels"),
+        ("a.csv", lambda p: pd.DataFrame({"e": ["[1.5, 2]", "[1.5]"] * 2}).to_csv(p), "have 1 to 2"),
         ("a.h5", lambda p: p.touch(), "are read from"),
         ("a.npy", lambda p: None, "no such file"),
         ("a", lambda p: p.mkdir(), "holds no arrays"),
@@ -146,6 +153,13 @@ def test_what_cannot_be_read_is_named(tmp_path, name, save, message):
         ("g.csv", lambda p: pd.Series(TRACKS, name="song").to_csv(p, index=False)),
         ("g.csv", lambda p: pd.Series(TRACKS).to_csv(p)),
         ("g.csv", lambda p: pd.DataFrame({"file": FILES, "group": TRACKS}).to_csv(p, index=False)),
+        (
+            "g.csv",
+            lambda p: p.write_text(
+                "Exported today\n\nid;group\n" + "".join(f"{i};{t}\n" for i, t in enumerate(TRACKS))
+            ),
+        ),
+        ("g.txt", lambda p: p.write_text("\n".join(TRACKS).replace(" ", "\xa0", 1), encoding="utf-8")),
         ("g.parquet", lambda p: pd.DataFrame({"song": TRACKS}).to_parquet(p)),
     ],
 )

@@ -28,6 +28,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " "),
     "aligned": CLEAN.replace(",", "   ").replace("\n", " \n "),
     "space after comma": CLEAN.replace(",", ", "),
+    "no-break spaces": CLEAN.replace("b,", "\xa0b,"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
@@ -70,6 +71,11 @@ def test_a_first_row_of_data_is_not_taken_for_a_header(read, text):
 
 def test_a_bad_first_row_stays_under_its_header(read):
     assert read("id,score\na,oops\nb,0.5\nc,0.7\n")["id"].tolist() == ["a", "b", "c"]
+
+
+def test_uneven_spacing_is_found_anywhere_in_a_long_file(read):
+    frame = read("a 1.5\n" * 50_000 + "b  2.5\n")
+    assert frame.shape == (50_001, 2) and frame.iloc[-1].tolist() == ["b", 2.5]
 
 
 def test_header_can_be_stated(read):

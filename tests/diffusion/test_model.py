@@ -8,6 +8,7 @@ from assaybook import diffusion
 from assaybook.base.errors import InputError
 from assaybook.base.tables import read_table
 from assaybook.diffusion import layers
+from assaybook.diffusion.columns import Condition
 
 
 def two_modes(n, seed):
@@ -165,3 +166,14 @@ def test_the_mixture_score_is_the_gradient_of_the_noised_log_density():
     layers.log_density(x, log_weights, 0.9 * centres, (0.81 * sds**2 + 0.19).sqrt()).sum().backward()
     parts = (part.movedim(0, -1) for part in (log_weights, centres, sds**2))
     torch.testing.assert_close(layers.mixture_score(x.detach().T, 0.9, *parts).T, x.grad)
+
+
+def test_too_many_categories_in_all_are_refused():
+    words = pd.DataFrame({f"c{i}": [f"v{row % 200}" for row in range(400)] for i in range(51)})
+    with pytest.raises(InputError, match="10,200 categories"):
+        diffusion.fit(np.arange(400.0), words)
+
+
+def test_categories_that_differ_only_in_spelling_are_named():
+    note = Condition.learn(pd.Series(["east", "East", "west", "north"] * 5, name="side")).note
+    assert "keeps 'East', 'east' apart" in note

@@ -97,3 +97,8 @@ def test_limits_are_named():
         diffusion.fit_sieve(data, Grid([0.1]), size=500)
     with pytest.raises(InputError, match="at most 3"):
         Target(1.0, 2, 2)
+
+
+def test_a_huge_size_is_refused_before_its_frequencies_are_listed():
+    with pytest.raises(InputError, match="too large"):
+        diffusion.fit_sieve(Target(1.0, d_y=2).draw(100), Grid([0.1]), size=999)

@@ -149,7 +149,11 @@ def test_every_probe_keeps_its_input_and_precision_and_does_nothing_at_zero(prob
 @pytest.mark.parametrize("probe", ALL)
 @pytest.mark.parametrize(
     ("x", "strength", "message"),
-    [([[1.0, 2.0]], 0.1, "at least 2 rows"), ([[1, np.nan], [0, 0]], 0.1, "NaN"), (cloud(), -1, "must be")],
+    [
+        ([[1.0, 2.0]], 0.1, "at least 2 are needed"),
+        ([[1, np.nan], [0, 0]], 0.1, "NaN"),
+        (cloud(), -1, "must be"),
+    ],
 )
 def test_bad_input_is_named(probe, x, strength, message):
     with pytest.raises(InputError, match=message):

@@ -5,6 +5,7 @@ One row is one sample. Nothing is unpickled. Where a file could be read in two w
 
 import pickle
 import re
+import unicodedata
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from assaybook.base.audio import READABLE, UNREADABLE
 from assaybook.base.checks import as_array, as_floats
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
+from assaybook.base.table_layout import find_separator
 
 ARRAYS = frozenset([".npy", ".npz", ".pt", ".pth", ".safetensors"])
 TABLES = frozenset([".csv", ".tsv", ".txt", ".parquet", ".pq"])
@@ -25,6 +27,7 @@ ROW_NAMES = re.compile(r"embeddings?|embs?|features?|feats?|activations?", re.IG
 GROUP_NAMES = re.compile(r"(group|track)s?([ _]?id)?", re.IGNORECASE)
 FILE_NAMES = re.compile(r"file([ _]?(name|path))?|fname|path", re.IGNORECASE)
 OTHER_NAMES = re.compile(r"unnamed: \d+|index|idx|row|(\w+[ _])?id|labels?|class|targets?", re.IGNORECASE)
+FEWEST_NAMED_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +67,10 @@ def read_groups(path: str | Path, rows: int) -> np.ndarray:
     from assaybook.base.tables import read_table
 
     path = Path(path)
-    if path.suffix.lower() == ".npy":
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
         labels = np.atleast_1d(_load(path).squeeze())
-    elif path.suffix.lower() in {".parquet", ".pq"} or _has_columns(path):
+    elif suffix in {".parquet", ".pq"} or find_separator(_lines(path), "\t" if suffix == ".txt" else "\t;,"):
         frame = read_table(path, header=True, as_text=True)
         named = [name for name in frame if GROUP_NAMES.fullmatch(str(name))]
         named = named or [name for name in frame if not str(name).startswith("Unnamed: ")]
@@ -89,16 +93,13 @@ def _lines(path: Path) -> list[str]:
         raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
 
 
-def _has_columns(path: Path) -> bool:
-    lines = _lines(path)
-    marks = "\t" if path.suffix.lower() == ".txt" else ",;\t"
-    return bool(lines) and any(all(mark in re.sub('"[^"]*"', "", line) for line in lines) for mark in marks)
-
-
 def _complete(labels: np.ndarray, path: Path) -> np.ndarray:
+    """Labels with none missing, and with one spelling for accents and spaces that look alike."""
     if len(missing := np.flatnonzero(np.isin(labels.astype(str), ["", "nan", "None", "<NA>"]))):
         raise InputError(f"{path}: {len(missing)} row(s) have no group, first at index {missing[0]}")
-    return labels
+    if labels.dtype.kind != "U":
+        return labels
+    return np.array([unicodedata.normalize("NFKC", label) for label in labels.tolist()])
 
 
 def _load(path: Path) -> Any:
@@ -121,6 +122,8 @@ def _load(path: Path) -> Any:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
             return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory; save a random subset of its rows") from None
     except failures as error:
         raise InputError(
             f"{path} is damaged, or holds Python objects, which are never loaded; save plain arrays or tensors"
@@ -129,17 +132,30 @@ def _load(path: Path) -> Any:
 
 def _from_arrays(path: Path) -> tuple[np.ndarray, Any, tuple[str, ...]]:
     content, groups, notes = _load(path), None, []
-    if isinstance(content, Mapping):
+    if isinstance(content, Mapping) and _is_one_vector_a_name(content):
+        notes = [f"Each of its {len(content):,} entries is a row."]
+        content = np.vstack([_matrix(vector, str(path)) for vector in content.values()])
+    elif isinstance(content, Mapping):
         groups = next((value for name, value in content.items() if GROUP_NAMES.fullmatch(str(name))), None)
         name = _choose(content, path)
         notes = [f"Of its {len(content)} entries, {name!r} was read."] * (len(content) > 1)
         content = content[name]
     if isinstance(content, list | tuple) and content and all(hasattr(part, "detach") for part in content):
+        if len({part.ndim for part in content}) > 1:
+            raise InputError(
+                f"{path} holds tensors of several kinds, such as labels; save the embeddings alone"
+            )
         parts = [np.atleast_2d(_matrix(part, str(path))) for part in content]
         if len({part.shape[1] for part in parts}) > 1:
             raise InputError(f"{path} holds a list of tensors of different widths; save one matrix")
         content = np.concatenate(parts)
     return _matrix(content, str(path)), groups, tuple(notes)
+
+
+def _is_one_vector_a_name(content: Mapping[Any, Any]) -> bool:
+    """Whether there are many entries, such as file names, that each hold a vector of one width."""
+    shapes = {tuple(getattr(value, "shape", ())) for value in content.values()}
+    return len(content) >= FEWEST_NAMED_ROWS and len(shapes) == 1 and sum(n > 1 for n in shapes.pop()) == 1
 
 
 def _choose(content: Mapping[Any, Any], path: Path) -> Any:
@@ -156,7 +172,7 @@ def _choose(content: Mapping[Any, Any], path: Path) -> Any:
 
 def _matrix(values: Any, name: str) -> np.ndarray:
     """Finite numbers on at most two axes. Axes of length 1, such as a pooled feature map's, are dropped."""
-    array = as_floats(values, name)
+    array = as_floats(values.to_dense() if hasattr(values, "to_dense") else values, name)
     if array.ndim > 2:
         if sum(length > 1 for length in array.shape) > 2:
             raise InputError(f"{name} has shape {array.shape}; average or flatten it to one row a sample")
@@ -227,9 +243,8 @@ def _features(frame: Any, path: Path) -> tuple[np.ndarray, list[Any]]:
     others = [name for name, kind in frame.dtypes.items() if kind.kind not in "biuf"]
     if lists := [name for name in others if _is_list(frame[name].iloc[0])]:
         name = _choose(dict.fromkeys(lists), path)
-        cells = [re.findall(r"[^][,\s]+", cell) if isinstance(cell, str) else cell for cell in frame[name]]
         try:
-            return as_floats(np.stack(cells).astype(float), str(path), ndim=2), [name]
+            return _stacked(frame[name].tolist()), [name]
         except ValueError as error:
             raise InputError(
                 f"{path}: column {name!r} must hold equally long lists of numbers: {error}"
@@ -254,7 +269,21 @@ def _features(frame: Any, path: Path) -> tuple[np.ndarray, list[Any]]:
     return np.ascontiguousarray(rows), list(frame.columns)
 
 
+def _stacked(cells: list[Any]) -> np.ndarray:
+    """Lists of numbers as a matrix. They may be text, as Python, NumPy or torch prints them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not all(isinstance(cell, str) for cell in cells):
+        return as_floats(np.stack(cells), "it", ndim=2)
+    texts = [cell[cell.find("[") : cell.rfind("]")].replace(",", " ").strip("[] \n") for cell in cells]
+    words = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
+    if len(lengths := np.unique(pc.list_value_length(words))) > 1:
+        raise ValueError(f"they have {lengths[0]} to {lengths[-1]}")
+    return np.array(words.flatten().cast(pa.float64())).reshape(len(cells), -1)
+
+
 def _is_list(cell: Any) -> bool:
     if isinstance(cell, str):
-        return bool(re.match(r"\[+\s*[-+.\d]", cell)) and cell.endswith("]")
+        return bool(re.match(r"((tensor|array)\()?\[+\s*[-+.\d]", cell)) and cell.endswith(("]", ")"))
     return isinstance(cell, np.ndarray | list) and np.asarray(cell).dtype.kind in "iuf"

@@ -38,32 +38,40 @@ def is_number(cell: str) -> bool:
     return bool(_ANY_NUMBER.fullmatch(cell.strip().translate(str.maketrans(LOOKALIKES))))
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _cells(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split(None if separator == " " else separator)
     line = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return list(map(str.strip, _cells(line, separator)))
 
 
 def _usual_width(lines: list[str], separator: str) -> int:
     """The commonest number of cells; in a tie, that of the later lines, since titles come first."""
     if not any(separator in line for line in lines) and separator != " ":
         return 1
-    return Counter(len(_split(line, separator)) for line in reversed(lines)).most_common(1)[0][0]
+    return Counter(len(_cells(line, separator)) for line in reversed(lines)).most_common(1)[0][0]
 
 
-def _find_separator(lines: list[str]) -> str:
-    found = [separator for separator in "\t;,| " if _usual_width(lines, separator) > 1]
+def find_separator(lines: list[str], among: str = "\t;,| ") -> str | None:
+    """The separator that cuts the last lines into columns, or None if they are one column."""
+    lines = lines[-20:]
+    found = [separator for separator in among if _usual_width(lines, separator) > 1]
     if found == [",", " "] and all("," not in word or is_number(word) for word in " ".join(lines).split()):
         return " "
     if found[:1] == ["\t"] and all("\t" not in line.strip() for line in lines):
         found = found[1:]
-    return found[0] if found else "\t"
+    return found[0] if found else None
 
 
 def find_layout(path: Path, lines: list[tuple[int, str]], header: bool | str) -> Layout:
     plain = [line for _, line in lines if not line.startswith(("#", "sep="))]
     if not plain:
         raise InputError(f"{path} has no rows")
-    separator = _find_separator(plain[-20:])
+    separator = find_separator(plain) or "\t"
     width = _usual_width(plain[-20:], separator)
     rows = [_split(line, separator) for _, line in lines]
     body = [row for row in rows if len(row) == width][1:][-20:]

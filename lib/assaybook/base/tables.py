@@ -34,6 +34,7 @@ from assaybook.base.table_layout import (
 )
 
 _TOTALS = {"total", "totals", "grand total", "sum"}
+_BLOCK = 1 << 17  # bytes scanned at once, few enough to stay in the cache
 
 
 def read_table(
@@ -101,7 +102,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     words = [(row, cell) for row, cell in filled if cell not in MISSING and not is_number(cell)]
     row, cell = (words or [(row, cell) for row, cell in filled if "," in cell] or filled)[0]
     problem = "is not a number" if words else "is written unlike the other numbers"
-    raise InputError(f"{locate(column, row)}: {cell!r} in column {column.name!r} {problem}")
+    raise InputError(f"{locate(column, row)}: {cell!r} in column {str(column.name)!r} {problem}")
 
 
 def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
@@ -111,16 +112,14 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
     table = _parse(path, layout, as_text)
     source = pd.DataFrame(index=range(len(table)))
     source.attrs = {"path": str(path), **{k: v for k, v in vars(layout).items() if k != "names"}}
-    columns = [pc.utf8_trim_whitespace(c) if c.type == pa.string() else c for c in table.columns]
+    columns = [_trimmed(column) for column in table.columns]
     if (
         len(columns) > 1
         and all(c.null_count or c.type == pa.string() for c in columns)
         and not _filled(columns).all()
     ):
         # A row of "nan" is data and a row of bare separators is not, which only the text can tell.
-        typed = (
-            columns if as_text else map(pc.utf8_trim_whitespace, _parse(path, layout, as_text=True).columns)
-        )
+        typed = columns if as_text else map(_trimmed, _parse(path, layout, as_text=True).columns)
         keep = _filled(list(typed))
         columns = [column.filter(keep) for column in columns]
     labels, last = columns[0], len(columns[0]) - 1
@@ -166,7 +165,7 @@ def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 21, layout.width << 11)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 21, layout.width << 13)),
             pyarrow.csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=b'"' in data, invalid_row_handler=judge
             ),
@@ -194,12 +193,23 @@ def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
     return table
 
 
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text without surrounding spaces. Most columns hold none at all, which one pass over their bytes shows."""
+    if column.type != pa.string():
+        return column
+    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in column.chunks)
+    return pc.utf8_trim_whitespace(column) if any(text.min(initial=127) <= 32 for text in texts) else column
+
+
 def _unevenly_spaced(data: bytes) -> bool:
     """Whether any space or tab is more than a single separator between two cells."""
     codes = np.frombuffer(data, np.uint8)
-    gaps, spaces = codes <= ord(" "), codes == ord(" ")
-    doubled = (spaces[1:] & gaps[:-1]).any() or (spaces[:-1] & gaps[1:]).any()
-    return bool(doubled or spaces[0] or spaces[-1] or b"\t" in data)
+    for start in range(0, len(codes), _BLOCK):
+        block = codes[start : start + _BLOCK + 1]
+        gaps, spaces = block <= ord(" "), block == ord(" ")
+        if (spaces[1:] & gaps[:-1]).any() or (spaces[:-1] & gaps[1:]).any():
+            return True
+    return data.startswith(b" ") or data.endswith(b" ") or b"\t" in data
 
 
 def _unclosed_quote(text: str, separator: str) -> int:

@@ -4,6 +4,7 @@ Every map here is built from ranks, ranges and spreads of the training rows, so 
 nothing that a network sees.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,6 +89,10 @@ def _words(column: pd.Series) -> pd.Series:
     return column.astype(str).str.normalize("NFKC")
 
 
+def _bare(level: str) -> str:
+    return level.casefold().rstrip(".")
+
+
 @dataclass(frozen=True)
 class Condition:
     """One column of y. A number or date becomes ramps between its quantiles; text becomes indicators."""
@@ -158,6 +163,9 @@ class Condition:
             "date": "is a date, used as a time and a season",
         }
         parts = [kinds[self.kind]] if self.kind in kinds else []
+        spellings = Counter(map(_bare, self.levels))
+        if alike := [repr(level) for level in self.levels if spellings[_bare(level)] > 1]:
+            parts.append(f"keeps {', '.join(alike[:6])} apart, though only case or a full stop differs")
         if self.missing and self.kind != "constant":
             parts.append(f"has {self.missing:,} missing cell(s), whose rows are kept and flagged")
         return f"{self.name!r} {' and '.join(parts)}" if parts else ""

@@ -26,6 +26,7 @@ from assaybook.diffusion.process import Grid, scales
 
 FORMAT = 1
 MIN_ROWS, MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 30, 32, 500, 200_000_000
+MAX_CATEGORIES = 10_000  # over all text columns; the linear part's memory grows with their square
 _BLOCK = 4096  # particles moved together, few enough to stay in the cache
 
 
@@ -176,6 +177,10 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
     if not (varying := [z for outcome, z in learned if outcome.low < outcome.high]):
         raise InputError(f"every target ({', '.join(targets)}) is constant, so there is nothing to learn")
     conditions = [Condition.learn(given[name]) for name in given]
+    if (categories := sum(len(condition.levels) for condition in conditions)) > MAX_CATEGORIES:
+        raise InputError(
+            f"the text columns have {categories:,} categories in all, and the limit is {MAX_CATEGORIES:,}"
+        )
     features = _encode(conditions, given, strict=True)
     trend, rotation = _linear_part(scaled := np.stack(varying, 1), features.double().numpy())
     z = torch.tensor((scaled - features.numpy() @ trend) @ np.linalg.inv(rotation).T, dtype=torch.float32)

@@ -62,7 +62,7 @@ def fit_sieve(data: Counts, grid: Grid, *, size: float | None = None, seed: int 
     """Fit the score at every time of `grid`. By default `choose_size` picks the size from the data."""
     size = choose_size(data, stop=grid.stop, seed=seed) if size is None else real_number(size, "size", low=1)
     d_x, d_y, n = data.cells.ndim - 1, data.y.shape[1], data.n
-    if size > 1000 or len(_frequencies(size, int(size), d_x, d_y)) > MAX_FEATURES:
+    if size > 1000 or _too_many(size, d_x, d_y):
         raise InputError(f"size {size:g} is too large: the limits are 1,000 and {MAX_FEATURES:,} features")
     coefficients = []
     for t, moments in zip(grid.times, _moments(data, grid, int(size)), strict=True):
@@ -86,7 +86,7 @@ def validation_curve(data: Counts, *, stop: float, seed: int = 0) -> dict[float,
     curve: dict[float, float] = {}
     covered = 0
     for size in _ladder(d_x + d_y):
-        if len(_frequencies(size, int(size), d_x, d_y)) > MAX_FEATURES:
+        if _too_many(size, d_x, d_y):
             break
         if size >= covered + 1:
             covered = max(2 * int(size), 6) if d_x + d_y < 3 else int(size) + 4
@@ -118,6 +118,12 @@ def _ladder(dimensions: int) -> list[float]:
 def _top(size: float, t: float) -> int:
     """The highest frequency in x worth fitting at time t, by which the noise has erased the rest."""
     return int(min(size, 6 + 3 / math.sqrt(2 * t)))
+
+
+def _too_many(size: float, d_x: int, d_y: int) -> bool:
+    """Whether the ball holds too many frequencies. The cube inside it settles a large size without listing them."""
+    inside = (size / math.sqrt(d_x + d_y)) ** (d_x + d_y)
+    return inside > MAX_FEATURES or len(_frequencies(size, int(size), d_x, d_y)) > MAX_FEATURES
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from assaybook.base.descent import descend
 from assaybook.base.progress import progress
 from assaybook.diffusion import layers
 from assaybook.diffusion.losses import draw_times
@@ -40,14 +41,14 @@ def optimise(
     average, best = copy.deepcopy(network).requires_grad_(False), copy.deepcopy(network).requires_grad_(False)
     live: list[Tensor] = list(network.parameters())
     averaged: list[Tensor] = list(average.parameters())
-    first, second = ([torch.zeros_like(p) for p in live] for _ in range(2))
     lowest, improved = held_out(average) if held_out else torch.zeros(0), 0
-    for step in progress(range(1, steps + 1), "training"):
-        with torch.enable_grad():
-            gradients = torch.autograd.grad(loss(), live)
+
+    def pace(step: int) -> float:
+        return rate * min(step / 10, 1) * min(2 * (1 - step / steps) + 0.02, 1)
+
+    descent = descend(live, loss, steps=steps, rate=pace, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY)
+    for step in progress(descent, "training", total=steps):
         with torch.no_grad():
-            pace = rate * min(step / 10, 1) * min(2 * (1 - step / steps) + 0.02, 1)
-            _adam(live, gradients, first, second, step, pace)
             torch._foreach_lerp_(averaged, live, max(8 / (step + 8), 0.01))
         if held_out and step % (_CHECK_EVERY if step > 100 else 5) == 0:
             losses = held_out(average)
@@ -60,16 +61,6 @@ def optimise(
                 break
     network.load_state_dict((best if held_out else average).state_dict())
     network.requires_grad_(False)
-
-
-def _adam(weights: list, gradients: tuple, first: list, second: list, step: int, rate: float) -> None:
-    """AdamW, written out because torch.optim's first use loads the compiler, which rivals a small fit."""
-    torch._foreach_lerp_(first, gradients, 0.1)
-    torch._foreach_lerp_(second, torch._foreach_mul(gradients, gradients), 0.02)
-    roots = torch._foreach_sqrt(second)
-    torch._foreach_add_(roots, 1e-8)
-    torch._foreach_mul_(weights, 1 - rate * _WEIGHT_DECAY)
-    torch._foreach_addcdiv_(weights, first, roots, -rate * math.sqrt(1 - 0.98**step) / (1 - 0.9**step))
 
 
 def train_mixtures(network: layers.Mixtures, x: Tensor, features: Tensor, rng: torch.Generator) -> Tensor:

@@ -11,7 +11,6 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
 from assaybook.kernels.backend import Backend
@@ -155,13 +154,15 @@ class _Trainer:
         return self.backend.array(((rows - self.centre) / self.spread).astype(np.float32))
 
     def fit(self, loss: Callable[[Any, Any], Any], steps: int) -> None:
-        torch, size = self.backend.xp, min(BATCH, *self.training.sizes)
-        sets = [self.standard(rows) for rows in self.training.sets]
-        optimiser = torch.optim.Adam(self.parameters, lr=LEARNING_RATE, fused=True)
-        for _ in range(whole_number(steps, "steps")):
-            optimiser.zero_grad()
-            loss(*(rows[self.rng.choice(len(rows), size, replace=False)] for rows in sets)).backward()
-            optimiser.step()
+        from assaybook.base.descent import descend
+
+        sets, size = [self.standard(rows) for rows in self.training.sets], min(BATCH, *self.training.sizes)
+
+        def on_a_batch() -> Any:
+            return loss(*(rows[self.rng.choice(len(rows), size, replace=False)] for rows in sets))
+
+        for _ in descend(self.parameters, on_a_batch, steps=steps, rate=lambda _: LEARNING_RATE):
+            pass
 
     def on_held(self, function: Callable[[Any], Any]) -> np.ndarray:
         with self.backend.xp.no_grad():

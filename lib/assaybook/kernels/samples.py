@@ -32,7 +32,7 @@ class Samples:
 
     @classmethod
     def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> "Samples":
-        sets = {name: _rows(values, name) for name, values in named.items()}
+        sets = {name: as_rows(values, name) for name, values in named.items()}
         if len({rows.shape[1] for rows in sets.values()}) > 1:
             widths = " and ".join(f"{name} has {rows.shape[1]}" for name, rows in sets.items())
             raise InputError(f"the sets differ in width: {widths} columns; use one encoder for all of them")
@@ -104,7 +104,8 @@ def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndar
     return first
 
 
-def _rows(values: Any, name: str) -> np.ndarray:
+def as_rows(values: Any, name: str = "x") -> np.ndarray:
+    """`values` as a finite matrix of at least two rows. A flat list is one feature."""
     rows = as_array(values, name, ndim=(1, 2))
     if len(rows) < 2:
         raise InputError(f"{name} has {len(rows)} row(s); at least 2 are needed, one row per sample")

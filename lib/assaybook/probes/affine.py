@@ -6,7 +6,8 @@ import numpy as np
 
 from assaybook.base.checks import as_array, real_number
 from assaybook.base.errors import InputError, unknown
-from assaybook.probes.geometry import as_rows, centred, principal_axes, random_direction, spread
+from assaybook.kernels.samples import as_rows
+from assaybook.probes.geometry import centred, principal_axes, random_direction, spread
 
 Direction = Literal["principal", "random"]
 

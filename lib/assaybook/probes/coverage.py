@@ -10,7 +10,8 @@ import numpy as np
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import derive_seed, generator
-from assaybook.probes.geometry import as_rows, centred
+from assaybook.kernels.samples import as_rows
+from assaybook.probes.geometry import centred
 
 Construction = Literal["raw", "centred", "refilled", "quietest"]
 CONSTRUCTIONS: tuple[Construction, ...] = ("raw", "centred", "refilled", "quietest")

@@ -4,18 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.checks import as_array, whole_number
+from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
-
-
-def as_rows(x: Any, name: str = "x") -> np.ndarray:
-    """`x` as a finite matrix of at least two rows. A flat list is one feature."""
-    rows = as_array(x, name, ndim=(1, 2))
-    rows = rows[:, None] if rows.ndim == 1 else rows
-    if len(rows) < 2 or not rows.shape[1]:
-        raise InputError(f"{name} needs at least 2 rows and 1 feature; its shape is {rows.shape}")
-    return rows
+from assaybook.kernels.samples import as_rows
 
 
 def centred(rows: np.ndarray) -> np.ndarray:

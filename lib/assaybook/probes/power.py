@@ -19,8 +19,7 @@ from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import check_finite, kernel_tiles
 from assaybook.kernels.families import Kernel, as_kernel
 from assaybook.kernels.pool import NeedsFloat64, Pool
-from assaybook.kernels.samples import Samples
-from assaybook.probes.geometry import as_rows
+from assaybook.kernels.samples import Samples, as_rows
 
 FEWEST_UNITS, MOST_UNITS = 20, 5000  # rows, or groups of rows; memory grows with their square
 SKEW_UNITS = 400  # tr C³ costs a matrix product, so it comes from this many units

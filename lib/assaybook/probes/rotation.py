@@ -8,7 +8,8 @@ import numpy as np
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
-from assaybook.probes.geometry import as_rows, centred, principal_axes, spread
+from assaybook.kernels.samples import as_rows
+from assaybook.probes.geometry import centred, principal_axes, spread
 
 _TILE = 128  # part of the definition of a seed's rotation: another tile draws another matrix
 

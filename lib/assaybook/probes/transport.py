@@ -8,7 +8,9 @@ import numpy as np
 
 from assaybook.base.checks import real_number
 from assaybook.base.errors import InputError
-from assaybook.probes.geometry import as_rows, spread
+from assaybook.kernels import frechet_distance
+from assaybook.kernels.samples import as_rows
+from assaybook.probes.geometry import spread
 
 
 def wasserstein(x: Any, y: Any) -> float:
@@ -21,8 +23,6 @@ def wasserstein(x: Any, y: Any) -> float:
     >>> round(wasserstein([[0, 0], [2, 0]], [[3, 4], [5, 4]]), 6)
     5.0
     """
-    from assaybook.kernels import frechet_distance
-
     first, second = as_rows(x).astype(np.float64), as_rows(y, "y").astype(np.float64)
     return max(frechet_distance(first, second, ddof=0).value, 0.0) ** 0.5
 

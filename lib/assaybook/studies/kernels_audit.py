@@ -5,7 +5,7 @@ A *unit* is a row or, where rows come in groups, a whole group. Groups are numbe
 
 import warnings
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from assaybook.base.seeds import derive_seed, generator
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
+from assaybook.studies.kernels_power import FRECHET_PERMUTATIONS, FRECHET_ROWS, shared_basis
 
 KERNELS: dict[str, kernels.Kernel] = {
     "cubic": kernels.Cubic(),
@@ -30,7 +31,7 @@ CHANGES = ("shift", "shrink", "rotation")
 MODEL_UNITS, MODEL_ROWS = 1000, 2000  # the most that one draw of the model uses
 GROUP_ROWS = 40  # larger groups are thinned to this many rows
 DRAWS_PER_ROTATION = 20
-FRECHET_ROWS, FRECHET_PERMUTATIONS, FLOOR_PERMUTATIONS = 390, 100, 4
+FLOOR_PERMUTATIONS = 4
 
 
 @study(version=1, rtol=0.02, atol=1e-6)
@@ -45,7 +46,7 @@ def modelled(
     before = rows[chosen]
     after = _probe(change, strength, before.mean(axis=0, dtype=np.float64), stream)(before)
     curves = probes.power_curves(before, after, kernels=KERNELS, groups=labels)
-    basis, centre = _basis(rows.shape[1], seed), before.mean(axis=0)
+    basis, centre = shared_basis(rows.shape[1], seed), before.mean(axis=0)
     turned = ((sample - centre) @ basis for sample in (before, after))
     curves |= probes.power_curves(*turned, kernels={TURNED: KERNELS["l1"]}, groups=labels)
     return {name: curve.moments for name, curve in curves.items()}
@@ -70,7 +71,7 @@ def measured(
     members = _members(len(rows), groups, GROUP_ROWS)
     if test == TURNED:
         # Each change has the same law in every basis, so the pool can be turned first, and once.
-        rows = (rows - rows.mean(axis=0)) @ _basis(rows.shape[1], seed)
+        rows = (rows - rows.mean(axis=0)) @ shared_basis(rows.shape[1], seed)
     run = partial(
         kernels.mmd_test, kernel=KERNELS.get(test, KERNELS["l1"]), permutations=permutations, alpha=alpha
     )
@@ -133,11 +134,6 @@ def ranked(
 
 def _rows(pool: Input | np.ndarray) -> np.ndarray:
     return load_space(pool).rows if isinstance(pool, Input) else np.asarray(pool)
-
-
-@lru_cache(1)
-def _basis(width: int, seed: int) -> np.ndarray:
-    return probes.random_basis(width, seed=seed)
 
 
 def _probe(change: str, strength: float, centre: np.ndarray, seed: int) -> Callable[[np.ndarray], np.ndarray]:

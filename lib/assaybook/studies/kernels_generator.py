@@ -9,6 +9,7 @@ from torch import nn
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed, generator
 from assaybook.lab.spaces import count_codes, write_space
+from assaybook.lab.training import seeded
 from assaybook.studies.kernels_pairs import TEMPERATURES, training_split
 from assaybook.studies.kernels_spaces import ngram_counts, tune_bodies
 
@@ -50,8 +51,7 @@ def tunes_generated(target: Path) -> None:
 
 def train(tunes: list[list[int]], characters: int, *, epochs: int = EPOCHS) -> TuneModel:
     """Truncated backpropagation over parallel streams of tunes, shuffled anew in each epoch."""
-    with torch.random.fork_rng():
-        torch.manual_seed(derive_seed(0, "tune model"))
+    with seeded(0, "tune model"):
         model = TuneModel(characters)
     length = sum(map(len, tunes)) // STREAMS
     starts = range(0, length - 1, WINDOW)

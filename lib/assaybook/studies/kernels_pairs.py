@@ -1,7 +1,7 @@
 """One repeat of each experiment in `kernels/model_pairs`: a generator against its data, and copied rows."""
 
 import warnings
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -11,9 +11,10 @@ from assaybook.base.seeds import derive_seed, generator
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
+from assaybook.studies.kernels_power import run
 
 TEMPERATURES = (0.6, 0.8, 0.9, 1.0, 1.1, 1.3)
-KERNELS: dict[str, Any] = {"cubic": "cubic", "median": "gaussian", "window": kernels.Gaussian(scale=0.05)}
+TESTS = ("cubic", "median", "window")
 
 
 def training_split(count: int) -> np.ndarray:
@@ -75,5 +76,5 @@ def _two_real_samples(data: Input, n: int, stream: int) -> tuple[np.ndarray, np.
 
 
 def _p_values(x: np.ndarray, y: np.ndarray, prefix: str, permutations: int, seed: int) -> dict[str, float]:
-    tests = kernels.mmd_tests(x, y, kernels=KERNELS, permutations=permutations, seed=seed)
+    tests = run(TESTS, x, y, permutations=permutations, seed=seed)
     return {f"{prefix}_{name}": test.p_value for name, test in tests.items()}

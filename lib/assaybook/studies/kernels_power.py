@@ -5,7 +5,7 @@ view, so those are always compared on the same data.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -74,14 +74,56 @@ def draw(space: Input, probe: str, strength: float, n: int, repeat: int, seed: i
     return rows[first], _probe(probe, rows[second], strength, own, lambda: rows[rest[:n]])
 
 
-@cache
-def _basis(width: int, seed: int) -> np.ndarray:
+@lru_cache(8)
+def shared_basis(width: int, seed: int) -> np.ndarray:
+    """`probes.random_basis`, drawn once for all the trials that use it."""
     return probes.random_basis(width, seed=seed)
 
 
 @cache
 def _axes(space: Input, count: int) -> np.ndarray:
     return probes.principal_axes(load_space(space).rows, count)[1].T
+
+
+def run(
+    tests: Sequence[str],
+    x: np.ndarray,
+    y: np.ndarray,
+    *,
+    permutations: int = 500,
+    alpha: float = 0.05,
+    seed: int = 0,
+    device: Any = "cpu",
+) -> dict[str, kernels.TestResult]:
+    """Each named test on the same samples.
+
+    A test is a name in `KERNELS`, `c=0.2` for a Gaussian kernel at that multiple of the median squared distance,
+    or one of the others below. Those that are not handed `permutations` keep their published budgets.
+    """
+    single = {name: KERNELS[name] for name in tests if name in KERNELS}
+    single |= {name: kernels.Gaussian(scale=float(name[2:])) for name in tests if name.startswith("c=")}
+    mmdagg = partial(kernels.mmdagg, x, y, grid="published", device=device)
+    few = x[:FRECHET_ROWS], y[: len(y) * min(FRECHET_ROWS, len(x)) // len(x)]  # in the sets' own proportion
+    others: dict[str, Any] = {
+        "mmdagg": mmdagg,
+        "mmdagg_short": partial(mmdagg, permutations=permutations),
+        "gaussian_agg": partial(mmdagg, families=["gaussian"]),
+        "fuse": partial(kernels.mmd_fuse, x, y, device=device),
+        "frechet": partial(kernels.frechet_test, *few, permutations=FRECHET_PERMUTATIONS),
+        "classifier": partial(kernels.classifier_test, x, y, permutations=permutations),
+        "learned": partial(kernels.learned_kernel_test, x, y, permutations=permutations),
+    }
+    found = {name: others[name](alpha=alpha, seed=seed) for name in tests if name not in single}
+    if single:
+        found |= kernels.mmd_tests(
+            x, y, kernels=single, permutations=permutations, alpha=alpha, seed=seed, device=device
+        )
+    return {name: found[name] for name in tests}
+
+
+def rejected(tests: Sequence[str], x: np.ndarray, y: np.ndarray, **options: Any) -> dict[str, bool]:
+    """Whether each test of `run` rejects."""
+    return {name: result.rejected for name, result in run(tests, x, y, **options).items()}
 
 
 @study(version=1)
@@ -98,33 +140,19 @@ def rejections(
     seed: int,
     view: str | int = "native",
 ) -> dict[str, bool]:
-    """Whether each test rejects.
+    """Whether each test of `run` rejects.
 
-    A test is a name in `KERNELS`, `c=0.2` for a Gaussian kernel at that multiple of the median squared
-    distance, `mmdagg`, `mmdagg_short` (with `permutations` in place of its 2,000), `gaussian_agg` or `frechet`.
     Both samples are seen in their `native` basis, in one `random` orthonormal basis, or on that many principal
     axes of the whole pool.
     """
     x, y = draw(space, probe, strength, n, repeat, seed)
     if view != "native":
-        basis = _axes(space, min(view, x.shape[1])) if isinstance(view, int) else _basis(x.shape[1], seed)
+        basis = (
+            _axes(space, min(view, x.shape[1])) if isinstance(view, int) else shared_basis(x.shape[1], seed)
+        )
         x, y = x @ basis, y @ basis
-    common: dict[str, Any] = {"alpha": alpha, "seed": derive_seed(seed, space.name, probe, repeat)}
-    single = {name: KERNELS[name] for name in tests if name in KERNELS}
-    single |= {name: kernels.Gaussian(scale=float(name[2:])) for name in tests if name.startswith("c=")}
-    found: dict[str, Any] = (
-        kernels.mmd_tests(x, y, kernels=single, permutations=permutations, **common) if single else {}
-    )
-    if "mmdagg" in tests:
-        found["mmdagg"] = kernels.mmdagg(x, y, grid="published", **common)
-    if "mmdagg_short" in tests:
-        found["mmdagg_short"] = kernels.mmdagg(x, y, grid="published", permutations=permutations, **common)
-    if "gaussian_agg" in tests:
-        found["gaussian_agg"] = kernels.mmdagg(x, y, grid="published", families=("gaussian",), **common)
-    if "frechet" in tests:
-        halves = x[:FRECHET_ROWS], y[: len(y) * min(FRECHET_ROWS, n) // n]
-        found["frechet"] = kernels.frechet_test(*halves, permutations=FRECHET_PERMUTATIONS, **common)
-    return {name: bool(found[name].rejected) for name in tests}
+    own = derive_seed(seed, space.name, probe, repeat)
+    return rejected(tests, x, y, permutations=permutations, alpha=alpha, seed=own)
 
 
 @study(version=1, rtol=1e-3, atol=1e-5)
