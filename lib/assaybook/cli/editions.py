@@ -16,7 +16,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from assaybook.base.errors import InputError
 from assaybook.cli.parameters import Interface
-from assaybook.lab import classroom, project
+from assaybook.lab import classroom, project, results
 
 Audience = Literal["student", "teacher", "reader"]
 EXERCISE_NAME = re.compile(r"""page\.exercise\(\s*["']([^"']+)""")
@@ -43,7 +43,7 @@ class Source:
         if not path.with_suffix(".json").exists():
             raise InputError(f"{name} has no stored outputs; run `assaybook accept {name}`")
         notebook = nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
-        return Source(name, notebook, json.loads(path.with_suffix(".json").read_bytes()), Interface.of(path))
+        return Source(name, notebook, results.load(path.with_suffix(".json")), Interface.of(path))
 
     def exercise(self, solution: NotebookNode) -> str | None:
         """The name under which a solution cell stores its answer."""
@@ -54,6 +54,11 @@ class Source:
                 f"{self.name} has no stored answer {call[1]!r}; run `assaybook accept {self.name}`"
             )
         return call[1]
+
+    def answer(self, solution: NotebookNode) -> str:
+        """The stored answer of a solution cell, as a line of code."""
+        name = self.exercise(solution)
+        return f"answer = {classroom.answers(self.results)[name]['value']!r}" if name else ""
 
 
 def tags(cell: NotebookNode) -> list[str]:
@@ -110,7 +115,7 @@ def _exercise(source: Source, solution: NotebookNode, audience: Audience) -> lis
     blank = new_code_cell(f"# Your code goes here{check}", metadata={"tags": ["exercise"]})
     if audience == "student":
         return [blank]
-    answer = f"answer = {classroom.answers(source.results)[name]['value']!r}" if name else ""
+    answer = source.answer(solution)
     if audience == "reader":
         # JupyterLab unfolds the output of each cell that it runs, so a reader's solution is not a code cell.
         from assaybook.cli.publish import for_the_web

@@ -63,12 +63,13 @@ def page_slides(source: Source, scripts: str) -> str:
                 slides[-1].body += _prose(block)
                 room -= len(block)
         elif "solution" in tags(cell):
-            slides[-1].body += _folded("".join(html for _, _, html in _exhibits(cell)))
+            shown = "".join(html for _, _, html in _exhibits(cell))
+            slides[-1].body += _folded(f"<pre>{escape(source.answer(cell))}</pre>{shown}")
         else:
             for role, _, html in _exhibits(cell):
                 if role == "answer":
                     ending = [Slide(source.interface.title, html)]
-                elif role in ("sentence", "audio") and _has_room(slides[-1], heading):
+                elif role == "audio" or (role == "sentence" and _has_room(slides[-1], heading)):
                     slides[-1].body += html
                 elif role not in ("footer", "download"):
                     slides.append(Slide(heading, html))
@@ -96,7 +97,7 @@ def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str)
             slides += [Slide(segment[3], _figure(sources, link)) for link in figures]
             current = None
         elif block.startswith("**"):
-            slides.append(current := Slide(segment[3], _prose(block)))
+            slides.append(current := Slide(segment[3], _prose(block.removeprefix("**Ask:**"))))
         elif current and block.startswith("$$"):
             current.body += _prose(block)
         elif current and block.startswith(">"):
@@ -151,7 +152,7 @@ def _prose(markdown: str) -> str:
 
 
 def _folded(html: str) -> str:
-    return f"<details><summary>Answer</summary>{html}</details>" if html else ""
+    return f"<details><summary>Answer</summary>{html}</details>"
 
 
 def _document(title: str, scripts: str, *, slides: list[Slide] | None = None, text: str = "") -> str:
