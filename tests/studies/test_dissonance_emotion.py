@@ -1,0 +1,166 @@
+"""Folds, scores and the training loop of the emotion study."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn import metrics
+
+from assaybook.base.errors import InputError
+from assaybook.studies import dissonance_excerpts, dissonance_fitting
+from assaybook.studies.dissonance_corpus import prepare
+from assaybook.studies.dissonance_emotion import Host, emotion_run, trained
+from assaybook.studies.dissonance_excerpts import Excerpts, extract
+from assaybook.studies.dissonance_fitting import CONDITIONS
+from assaybook.studies.dissonance_scoring import scores, splits
+from assaybook.studies.dissonance_sizes import SIZES
+from assaybook.studies.dissonance_stand_ins import complexity, control
+
+SHORT = SIZES["slim"] | {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3}
+
+
+@pytest.fixture(scope="module")
+def file():
+    return prepare(control(40, "test"), seconds=4, encoder="bands")
+
+
+@pytest.fixture(scope="module")
+def excerpts(file):
+    return Excerpts.load(file)
+
+
+def run(excerpts, condition, **options):
+    return trained(excerpts, splits(excerpts.labels, 2, 0)[0], condition, seed=3, **SHORT | options)
+
+
+def labels_of(targets, kind, head=None, groups=None):
+    count, width = targets.shape
+    return {
+        "targets": targets.astype(np.float32),
+        "kind": np.broadcast_to(kind, width),
+        "head": np.broadcast_to(kind if head is None else head, width),
+        "set": np.full(count, "s"),
+        "split": np.full(count, ""),
+        "group": np.arange(count) if groups is None else groups,
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_folds_test_each_clip_once_and_divide_no_group(seed):
+    groups = np.random.default_rng(seed).geometric(0.1, 200)
+    folds = splits(labels_of(np.ones((200, 1)), "value", groups=groups), 4, seed)
+    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(200))
+    for fold in folds:
+        assert sum(map(len, fold)) == 200
+        assert sum(len(set(groups[rows])) for rows in fold) == len(set(groups))
+
+
+def test_too_few_groups_are_refused():
+    with pytest.raises(InputError, match="9 clips in 3 groups"):
+        splits(labels_of(np.ones((9, 1)), "value", groups=np.arange(9) % 3), 4, 0)
+
+
+def test_scores_are_scikit_learns_on_the_tested_clips_with_known_targets():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(60, 2))
+    guess = truth + rng.normal(size=(60, 2))
+    truth[:5, 1], guess[50:] = np.nan, np.nan
+    found = scores(labels_of(truth, "value", ["a", "b"], np.arange(60) % 7), guess)
+    expected = [
+        metrics.r2_score(truth[:50, 0], guess[:50, 0]),
+        metrics.r2_score(truth[5:50, 1], guess[5:50, 1]),
+    ]
+    assert [found["score/s/a/R²"], found["score/s/b/R²"]] == pytest.approx(expected, abs=1e-6)
+    assert [found["r2"], 1 - found["errors"].sum()] == pytest.approx([np.mean(expected)] * 2, abs=1e-6)
+
+    classes, chances = np.arange(60) % 3, rng.dirichlet(np.ones(3), 60)
+    found = scores(labels_of(np.eye(3)[classes], "class"), chances)
+    assert found["r2"] == pytest.approx(1 - metrics.brier_score_loss(classes, chances) / (2 / 3))
+    assert found["score/s/class/ROC-AUC"] == pytest.approx(
+        metrics.roc_auc_score(classes, chances, multi_class="ovr")
+    )
+
+
+def test_tags_are_weighted_by_prevalence_and_unknown_targets_cost_nothing(excerpts):
+    targets = np.array([[0, 1], [2, 0], [np.nan, 0], [1, 0]])
+    host = Host(replace(excerpts, labels=labels_of(targets, ["value", "tag"])), np.arange(4))
+    loss = host.loss(torch.zeros(4, 2), torch.tensor(targets).float())
+    positive, negative = 2 / 1.25, 2 * 0.25 / 1.25
+    assert loss.item() == pytest.approx((2 + np.log(2) * (positive + 3 * negative)) / 8)
+
+
+def test_the_controls_target_is_the_kernel_on_written_intervals():
+    assert complexity(np.array([60, 67, 72])) == pytest.approx(np.log(2 * 3 * 3 * 4) / np.log(1190) / 3)
+    reported, development = (control(20, part).targets.to_numpy() for part in ("reported", "development"))
+    assert not set(map(tuple, reported)) & set(map(tuple, development))
+
+
+def test_conditions_share_everything_but_the_branchs_input(excerpts):
+    """With the branch held at zero, the same weights, batches and dropout must give the same host."""
+    runs = {name: run(excerpts, name, branch_learning_rate=0.0) for name in CONDITIONS}
+    _, fitted, expected = runs.pop("baseline")
+    assert (fitted.epoch > 0, fitted.branch_parameters) == (True, 0)
+    for name, (_, other, _) in runs.items():
+        assert other.history.validation[0] == fitted.history.validation[0], name
+    for name in ("gaussian", "cqt", "random_kernel", "global", "shuffled"):
+        torch.testing.assert_close(runs[name][1].branch.state_dict(), runs["ds"][1].branch.state_dict())
+        # Clipping the gradient is all that ties the host to a branch that stands still.
+        np.testing.assert_allclose(runs[name][2], expected, atol=0.05 * expected.std(0).max())
+
+
+def test_test_labels_reach_no_prediction_and_no_audio_is_one_guess(excerpts):
+    targets = excerpts.labels["targets"].copy()
+    targets[excerpts.labels["split"] == "test"] += 100
+    changed = replace(excerpts, labels={**excerpts.labels, "targets": targets})
+    np.testing.assert_array_equal(run(changed, "ds")[2], run(excerpts, "ds")[2])
+    assert np.ptp(run(excerpts, "no_audio")[2], axis=0).max() < 1e-4
+
+
+def test_accumulating_gradients_changes_nothing(excerpts):
+    whole, parts = (run(excerpts, "baseline", dropout=0.0, accumulate=count)[2] for count in (1, 3))
+    np.testing.assert_allclose(parts, whole, atol=1e-3)
+
+
+def test_the_best_epoch_is_kept_and_patience_stops_the_rest(excerpts):
+    host, fitted, _ = run(excerpts, "baseline", epochs=200, patience=2, learning_rate=0.05)
+    assert len(fitted.history) == fitted.epoch + 3 == fitted.history.validation.argmin() + 3
+    rows = excerpts.labels["split"] == "validation"
+    loss = host.loss(
+        host(torch.tensor(excerpts.embeddings[rows])), torch.tensor(excerpts.labels["targets"][rows])
+    )
+    assert loss.item() == pytest.approx(fitted.history.validation.min())
+
+
+def test_a_killed_run_resumes_to_the_same_bits(excerpts, tmp_path, monkeypatch):
+    expected, loss, calls = run(excerpts, "shuffled")[2], Host.loss, []
+
+    def counted(*arguments):
+        calls.append(1)
+        if len(calls) == 11:  # in the third epoch
+            raise KeyboardInterrupt
+        return loss(*arguments)
+
+    monkeypatch.setattr(Host, "loss", counted)
+    monkeypatch.setitem(dissonance_fitting.resumable.__kwdefaults__, "every_seconds", 0)
+    with pytest.raises(KeyboardInterrupt):
+        run(excerpts, "shuffled", checkpoint=tmp_path / "run")
+    np.testing.assert_array_equal(run(excerpts, "shuffled", checkpoint=tmp_path / "run")[2], expected)
+    assert (len(calls), list(tmp_path.iterdir())) == (11 + 1 + 4, [])
+
+
+def test_noise_lowers_what_can_be_explained(file):
+    options = SHORT | {"epochs": 10}
+    clean, blurred = (
+        emotion_run(data=file, condition="baseline", seed=0, noise=n, options=options) for n in (0, 3)
+    )
+    name = "score/Positive control/register/R²"
+    assert clean[name] > blurred[name] + 0.3
+
+
+def test_features_are_computed_once(excerpts, monkeypatch):
+    monkeypatch.setattr(dissonance_excerpts, "frozen_encoder", None)
+    monkeypatch.setattr(dissonance_excerpts.FeatureCache, "_compute", None)
+    again = extract(control(40, "test").sounds(4), seconds=4, encoder="bands")
+    np.testing.assert_array_equal(again.embeddings, excerpts.embeddings)
+    assert (again.maps.spectrum != excerpts.maps.spectrum).nnz == 0
