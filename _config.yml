@@ -14,17 +14,19 @@ bibtex_bibfiles:
 parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath]
 sphinx:
-  local_extensions: {offline: book/_ext}
+  local_extensions: {offline: book/_ext, api: book/_ext}
   recursive_update: true
   config:
     html_static_path: [book/_static]
     html_css_files: [assaybook.css]
-    html_js_files: [ledger.js]
+    html_js_files: [download.js, ledger.js, print.js]
     html_context: {default_mode: auto}
     html_show_search_summary: false  # summaries are fetched, which a page opened from disk may not do
     mathjax_path: tex-svg-full.js
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
+    nitpick_ignore_regex: [["py:.*", ".*"]]  # the types in the API reference have no pages of their own
+    toc_object_entries_show_parents: hide
     nb_merge_streams: true
     nb_render_markdown_format: commonmark
     nb_code_prompt_show: Show the code

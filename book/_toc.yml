@@ -48,6 +48,11 @@ parts:
       - file: notebooks/diffusion/early_stopping
       - file: notebooks/diffusion/grid_alignment
       - file: notebooks/diffusion/fit
+  - caption: Looking back
+    chapters:
+      - file: book/closing
+      - file: book/glossary
+      - file: book/references
   - caption: Manual
     chapters:
       - file: book/manual/install
@@ -59,7 +64,8 @@ parts:
       - file: book/manual/antispoof
       - file: book/manual/diffusion
       - file: book/manual/cluster
+      - file: book/manual/limits
+      - file: book/manual/api
       - file: book/manual/data
       - file: book/manual/benchmarks
       - file: book/manual/contributing
-      - file: book/references

@@ -7,29 +7,49 @@ import sys
 from itertools import pairwise
 
 import pytest
+import typer
 
+from assaybook.cli.main import app
 from assaybook.cli.parameters import Interface
 from assaybook.lab import project
 
 FILES = [project.root() / "README.md", *sorted(project.root().glob("book/manual/*.md"))]
 TEXTS = {file.name: file.read_text(encoding="utf-8") for file in FILES}
+FENCED = re.compile(r"^```.*?^```\n", re.M | re.S)
 EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.M | re.S) for name, text in TEXTS.items()}
 
 
+def commands(text):
+    lines = re.findall(r"^assaybook (.*)", "".join(FENCED.findall(text)).replace("\\\n", " "), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
 @pytest.mark.parametrize("name", [name for name, blocks in EXAMPLES.items() if blocks])
-def test_python_examples_run(name, tmp_path):
+def test_examples_run(name, tmp_path, command):
+    if name == "commands.md":  # the other pages' commands need the reader's own files
+        for words in commands(TEXTS[name]):
+            done = command(*words, cwd=tmp_path)
+            assert done.returncode == 0, done.stderr
     (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]), encoding="utf-8")
     done = subprocess.run([sys.executable, "-X", "utf8", "example.py"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
 
-def test_commands_name_real_notebooks_parameters_and_presets():
-    lines = re.findall(r"^assaybook run (\w+/.*)", "\n".join(TEXTS.values()).replace("\\\n", " "), re.M)
-    assert lines
-    for name, *words in (shlex.split(line, comments=True) for line in lines):
-        interface = Interface.of(project.notebook(name))
-        for option, value in pairwise(words):
-            if option in ("-p", "--sweep"):
-                assert value.partition("=")[0] in interface.parameters, (name, value)
-            if option == "--preset":
-                assert value in interface.presets, (name, value)
+def test_commands_name_real_options_notebooks_parameters_and_presets():
+    known, shown = typer.main.get_command(app).commands, commands("\n".join(TEXTS.values()))
+    assert len(shown) > 10
+    for verb, *words in shown:
+        options = {name for each in known[verb].params for name in (*each.opts, *each.secondary_opts)}
+        assert {word for word in words if word.startswith("-")} <= options, (verb, words)
+        if verb == "run" and "/" in words[0]:
+            interface = Interface.of(project.notebook(words[0]))
+            for option, value in pairwise(words):
+                if option in ("-p", "--sweep"):
+                    assert value.partition("=")[0] in interface.parameters, (words[0], value)
+                if option == "--preset":
+                    assert value in interface.presets, (words[0], value)
+
+
+def test_every_command_is_in_the_manual():
+    listed = re.findall(r"^\| `assaybook (\w+)", TEXTS["commands.md"], re.M)
+    assert set(listed) == typer.main.get_command(app).commands.keys()

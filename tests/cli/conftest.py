@@ -44,6 +44,15 @@ page.download("counts.csv", frame.to_csv(), label)
 page.verdicts()""",
     "closing": "page.close()",
 }
+FRONT = """{# A template. #}
+# Front
+
+Heads came up {{ claim("toy/biased").value | as(".0%") }} of the time.
+
+```{raw} html
+:file: ledger.html
+```
+"""
 CLAIMS = """
 [biased]
 statement = "The coin favours heads."
@@ -68,7 +77,7 @@ def toy(tmp_path):
     for file in project.installed().glob("book/*/references.bib"):
         (root / "book" / file.parent.name).mkdir()
         (root / "book" / file.parent.name / file.name).touch()
-    (root / "book/index.md").write_text("# Front\n\n```{raw} html\n:file: ledger.html\n```\n")
+    (root / "book/index.md").write_text(FRONT)
     chapters = "chapters: [{file: book/toy/index}, {file: notebooks/toy/coin}]"
     (root / "book/_toc.yml").write_text(f"format: jb-book\nroot: book/index\n{chapters}\n")
     cells = [new_code_cell(source.strip(), metadata={"tags": [tag]}) for tag, source in CELLS.items()]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import nbformat
 import pandas as pd
@@ -42,21 +43,56 @@ def test_a_run_leaves_a_page_on_which_the_users_text_stays_text(command, toy, tm
     assert tab.problems == []
 
 
-def test_a_sweep_runs_each_value_and_verdicts_follow(command, toy):
-    done = command("run", "toy/coin", "--sweep", "heads=2,11", "--out", "swept", cwd=toy)
+def test_a_sweep_gives_one_table_and_one_figure_beside_the_book(command, toy, tab):
+    assert command("accept", "toy/coin", cwd=toy).returncode == 0
+    done = command(
+        "run", "toy/coin", "--sweep", "heads=2,11,17", "-p", f"label={AWKWARD}", "--out", "swept", cwd=toy
+    )
     assert done.returncode == 0, done.stderr
+    assert "0.1 (beyond noise)" in done.stdout
     rows = pd.read_csv(toy / "swept/sweep.csv").query("quantity == 'biased'")
-    assert rows[["heads", "value", "verdict"]].to_numpy().tolist() == [
-        [2, 0.1, "inconsistent"],
-        [11, 0.55, "inconclusive"],
+    assert rows[["heads", "value", "verdict", "book", "difference", "reading"]].to_numpy().tolist() == [
+        [2, 0.1, "inconsistent", 0.95, -0.85, "beyond noise"],
+        [11, 0.55, "inconclusive", 0.95, -0.4, "beyond noise"],
+        [17, 0.85, "consistent", 0.95, -0.1, "within noise"],
     ]
+    assert {row["quantity"]: row["reading"] for row in results(toy / "swept/heads-3")["beside_book"]} == {
+        "biased": "within noise",
+        "total": "the same",
+        f"counts: {AWKWARD}, heads": "not in the book",
+        f"chart: {AWKWARD}, heads": "not in the book",
+    }
+    figure = ElementTree.parse(toy / "swept/sweep.svg")
+    points = [
+        mark.get("aria-label") for mark in figure.iter() if mark.get("aria-roledescription") == "circle"
+    ]
+    assert points == ["heads: 2; value: 0.1", "heads: 11; value: 0.55", "heads: 17; value: 0.85"]
+
+    tab.goto((toy / "swept/index.html").as_uri())
+    assert tab.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True]
+    assert tab.locator(".beside:visible .verdict").count() == 4
+    assert (tab.locator("#x").count(), tab.evaluate("window.ran")) == (0, None)
+    tab.click("text=heads = 2")
+    assert "heads is 2 (the book: 19)" in tab.inner_text(".result-comparison-output")
+    assert "beyond noise" in tab.inner_text(".beside")
+    assert (tab.locator("#x").count(), tab.evaluate("window.ran")) == (0, None)
+    assert tab.problems == []
 
     assert command("run", "toy/coin", "-p", "side=down", "--out", "swept/heads-1", cwd=toy).returncode == 0
     assert results(toy / "swept/heads-1")["claims"]["biased"]["verdict"] == "not applicable"
 
-    failed = command("run", "toy/coin", "-p", "heads=21", "--out", "swept/heads-2", cwd=toy)
+    failed = command("run", "toy/coin", "--sweep", "heads=3,21", "--out", "swept", cwd=toy)
     assert (failed.returncode, failed.stderr) == (2, "assaybook: 21 successes cannot come from 20 trials\n")
     assert results(toy / "swept/heads-2")["parameters"]["heads"] == 11
+    assert set(pd.read_csv(toy / "swept/sweep.csv")["heads"]) == {3}
+
+
+@pytest.mark.parametrize("file", ["index.html", "sweep.svg", "sweep.csv"])
+def test_a_sweep_replaces_no_file_of_the_user(command, toy, file):
+    (toy / file).write_text("mine")
+    done = command("run", "toy/coin", "--sweep", "heads=1,2", "--out", ".", cwd=toy)
+    assert (done.returncode, (toy / file).read_text()) == (2, "mine")
+    assert f"{file} is not from an earlier sweep" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -64,6 +100,7 @@ def test_a_sweep_runs_each_value_and_verdicts_follow(command, toy):
     [
         (["run", "toy/con", "--out", "new"], "did you mean 'toy/coin'"),
         (["run", "toy/coin", "--sweep", "heads=1,x", "--out", "new"], "heads cannot be 'x'"),
+        (["run", "toy/coin", "--sweep", "heads=1,1", "--out", "new"], "names a value twice"),
         (["run", "toy/coin", "--out", "book"], "which no run made"),
         (["run", "toy/coin", "--out", "_config.yml"], "is a file"),
         (["init", "book"], "already holds something"),
@@ -92,7 +129,9 @@ def test_build_executes_only_what_changed_and_reports_warnings(command, toy):
     sources = content_hash(toy / "notebooks")
     first = command("build", cwd=toy)
     assert (first.returncode, first.stderr) == (0, "Executing toy/coin\n")
-    assert 'data-verdict="consistent"' in (toy / "_build/html/book/index.html").read_text(encoding="utf-8")
+    front = (toy / "_build/html/book/index.html").read_text(encoding="utf-8")
+    assert 'data-verdict="consistent"' in front
+    assert "Heads came up 95% of the time" in front
     assert content_hash(toy / "notebooks") == sources
 
     (toy / "book/toy/index.md").write_text("# Coins\n\n[gone](gone.md)\n")
@@ -103,7 +142,10 @@ def test_build_executes_only_what_changed_and_reports_warnings(command, toy):
 
     claims = toy / "book/toy/claims.toml"
     claims.write_text(claims.read_text().replace("at_least", "at_most"))
-    assert "Executing toy/coin" in command("build", cwd=toy).stderr
+    (toy / "book/index.md").write_text('{# #}\n# Front\n\n{{ claim("toy/biassed") }}\n')
+    third = command("build", cwd=toy)
+    assert "Executing toy/coin" in third.stderr
+    assert "book/index.md: unknown claim 'toy/biassed'; did you mean 'toy/biased'?" in third.stderr
 
 
 def test_an_accepted_notebook_passes_nbval_until_a_plotted_value_moves(command, toy, monkeypatch):

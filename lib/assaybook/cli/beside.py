@@ -20,7 +20,7 @@ from assaybook.cli.compare import (
 
 MEANINGS = {
     BEYOND: "the 95% interval of the difference leaves out zero, even after Holm's correction for the other "
-    "numbers of its table",
+    "numbers of its table. Noise means only what the page's intervals cover",
     BORDERLINE: "it leaves out zero only before that correction",
     WITHIN: "it holds zero, which does not show that nothing changed",
     NO_INTERVAL: "one of the two numbers has no confidence interval, so the difference is not judged",
@@ -113,7 +113,11 @@ def _cell(number: Number | None, change: Change | None = None) -> str:
         html = f"{verdict} {escape(found['text'])}<small>Judged on {html}</small>"
     if change:
         gap = change.difference
-        size = "" if change.reading in (SAME, NEW) else f"{_figure(gap.value, gap.low, gap.high, sign='+')}: "
+        size = (
+            ""
+            if change.reading in (SAME, NEW)
+            else f"Difference {_figure(gap.value, gap.low, gap.high, sign='+')}: "
+        )
         html += f'<small data-reading="{change.reading}">{size}<b>{change.reading}</b></small>'
     return f"<td>{html}</td>"
 

@@ -16,8 +16,10 @@ from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash, write_text
 from assaybook.cli import CommandError, publish
 from assaybook.cli.credits import credits
-from assaybook.cli.execute import Execution, execute
+from assaybook.cli.execute import TERMINAL_COLOUR, Execution, execute
+from assaybook.cli.findings import Findings
 from assaybook.cli.ledger import ledger
+from assaybook.cli.templates import fill_in
 from assaybook.lab import project, results
 
 LITTER = shutil.ignore_patterns("__pycache__", ".ipynb_checkpoints", ".ruff*")
@@ -65,7 +67,9 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     contents = (root / "book/_toc.yml").read_text(encoding="utf-8")
     papers = [path.parent.name for path in (root / "book").glob("*/claims.toml")]
     papers.sort(key=lambda paper: contents.find(f"book/{paper}/"))
-    write_text(staged / "book/ledger.html", ledger(papers, found))
+    findings = Findings(papers, found)
+    fill_in(staged / "book", findings)
+    write_text(staged / "book/ledger.html", ledger(findings))
     write_text(staged / "book/inputs.html", credits())
     write_text(staged / "book/_static/tex-svg-full.js", publish.mathjax())
     write_text(staged / "book/_static/vega.js", publish.vega())
@@ -74,10 +78,14 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     options = ["--toc", str(staged / "book/_toc.yml"), "--path-output", str(root), "-W", "-n", "--keep-going"]
     done = subprocess.run([*command, *options, "--all", "-q"], capture_output=True, check=False)
     if done.returncode:
-        log = done.stderr.decode(errors="replace")
+        log = TERMINAL_COLOUR.sub("", done.stderr.decode(errors="replace"))
         raise CommandError("Jupyter Book failed:\n" + (log.partition("Traceback")[0].strip() or log))
     for name, path in pages.items():  # a reader who downloads a page gets the notebook, not its web form
-        shutil.copyfile(path, site / f"_sources/notebooks/{name}.ipynb")
+        text = path.read_text(encoding="utf-8")
+        write_text(site / f"_sources/notebooks/{name}.ipynb", text)
+        write_text(
+            site / f"_sources/notebooks/{name}.ipynb.js", f"saveNotebook(...{json.dumps([path.name, text])});"
+        )
     return site / "index.html"
 
 
@@ -120,4 +128,4 @@ def _read(path: Path) -> NotebookNode:
 def _stored_results(name: str, path: Path) -> dict[str, Any]:
     if not path.with_suffix(".json").exists():
         raise InputError(f"{name} has no stored outputs; run `assaybook accept {name}`")
-    return json.loads(path.with_suffix(".json").read_bytes())
+    return results.load(path.with_suffix(".json"))

@@ -1,48 +1,40 @@
-"""The front page's ledger: every claim beside what its notebook found."""
+"""The front page's ledger: every claim beside what its notebook found. Links start at the front page."""
 
-from collections import Counter
 from collections.abc import Mapping
 from html import escape
-from typing import Any
 
-from assaybook.base.errors import InputError
-from assaybook.lab import project
-from assaybook.lab.claims import VERDICTS, claim_row, claim_table, claims
+from assaybook.cli.findings import Findings
+from assaybook.lab.claims import EVIDENCE, VERDICTS, claim_row, claim_table
 
 
-def ledger(papers: list[str], results: Mapping[str, Mapping[str, Any]]) -> str:
-    """HTML for `papers`, from the results of the notebooks by name. Links start at the front page."""
-    sections, totals = [], []
-    for paper in papers:
-        rows, counts = [], Counter[str]()
-        for name, claim in claims(paper).items():
-            notebook = f"{paper}/{claim.notebook}"
-            finding = results.get(notebook, {}).get("claims", {}).get(name)
-            if claim.notebook and not finding:
-                raise InputError(f"{notebook} does not judge its claim {name!r}")
-            rows.append(claim_row(claim, finding, f"../notebooks/{notebook}.html" if finding else None))
-            counts[finding["verdict"] if finding else "untested"] += 1
-        opening = (project.root() / "book" / paper / "index.md").read_text(encoding="utf-8")
-        title = f'<a href="{paper}/index.html">{escape(opening.partition(chr(10))[0].lstrip("# "))}</a>'
-        sections.append(f'<section data-paper="{paper}"><h3>{title}</h3>{claim_table(rows)}</section>')
-        totals.append((title, counts))
-
-    seen = [verdict for verdict in VERDICTS if any(counts[verdict] for _, counts in totals)]
-    head = "".join(f'<th data-verdict="{verdict}"><b class="verdict">{verdict}</b></th>' for verdict in seen)
-    body = "".join(
-        f"<tr><td>{title}</td>{''.join(f'<td>{counts[verdict]}</td>' for verdict in seen)}</tr>"
-        for title, counts in totals
-    )
+def ledger(findings: Findings) -> str:
+    """The three filters, and a table for each paper."""
+    sections = ""
+    for paper in findings.papers:
+        rows = [claim_row(each.claim, each.found, each.link) for each in findings.select(paper)]
+        title = f'<a href="{paper}/index.html">{escape(findings.title(paper))}</a>'
+        sections += f'<section data-paper="{paper}"><h3>{title}</h3>{claim_table(rows)}</section>'
     filters = (
-        _selector("paper", {paper: paper for paper in papers})
-        + _selector("verdict", {verdict: verdict for verdict in seen})
-        + _selector("evidence", {"paper": "the paper's set-up", "stand-in": "a stand-in"})
+        _selector("paper", {paper: findings.title(paper) for paper in findings.papers})
+        + _selector("verdict", {name: name for name in VERDICTS if findings.select(verdict=name)})
+        + _selector(
+            "evidence", {name: text for name, text in EVIDENCE.items() if findings.select(rests_on=name)}
+        )
     )
-    return (
-        f'<div class="result"><div class="result-table"><table><thead><tr><th>Paper</th>{head}</tr></thead>'
-        f'<tbody>{body}</tbody></table></div><form id="ledger-filters">{filters}</form>'
-        f"{''.join(sections)}</div>"
+    shown = f"<output>{len(findings.select())} claims</output>"
+    return f'<div class="result"><form id="ledger-filters" autocomplete="off">{filters}{shown}</form>{sections}</div>'
+
+
+def tally(findings: Findings, paper: str) -> str:
+    """A bar of one paper's verdicts, whose parts lead to those rows of the ledger."""
+    parts = "".join(
+        f'<a href="#the-ledger" class="verdict-count" data-of="{paper}" data-verdict="{verdict}" '
+        f'style="flex-grow: {count}" title="{count} {verdict}" aria-label="{count} {verdict}">'
+        f'<b class="verdict">{count}</b></a>'
+        for verdict in VERDICTS
+        if (count := len(findings.select(paper, verdict)))
     )
+    return f'<div class="tally">{parts}</div>'
 
 
 def _selector(name: str, choices: Mapping[str, str]) -> str:

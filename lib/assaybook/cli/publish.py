@@ -19,6 +19,8 @@ from assaybook.lab import project
 
 # Result sentences can hold a user's text, so they get no HTML, links or images.
 SENTENCES = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "image", "autolink"])
+# A cell such as "0.47 [0.45, 0.49]" or "19/20 to 20/20", which should stay on one line.
+FIGURES = re.compile(r"<td>((?:[-−+\d.,%/\[\] ]|to){1,28})</td>")
 NOTEBOOK_LINK = re.compile(r"\[([^\]]+)\]\([^):]+\.(?:ipynb|md)(?:#[^)]*)?\)")
 
 
@@ -60,6 +62,8 @@ def _html(data: dict[str, Any], metadata: dict[str, Any]) -> str | None:
         spec = json.dumps(charts[0], separators=(",", ":")).replace("<", "\\u003c")
         spot = "document.currentScript.previousElementSibling"
         return f'<div class="chart"></div><script>vegaEmbed({spot}, {spec}, {{actions: false}})</script>'
+    if metadata.get("role") == "table":
+        return FIGURES.sub(r'<td><span class="figures">\1</span></td>', data["text/html"])
     return data.get("text/html") if "role" in metadata else None
 
 

@@ -144,7 +144,7 @@ def _axis(key: str, values: list[str]) -> tuple[dict[str, Any], list[Any]]:
         }, values
     logarithmic = max(places) >= 8 * min(places) > 0
     scale = {"type": "log" if logarithmic else "linear", "zero": False, "nice": False, "padding": 12}
-    axis = {"values": places, "format": ",~g", "grid": False}
+    axis = {"values": places, "format": ",.7~g", "grid": False}
     return {"field": "x", "type": "quantitative", "title": key, "scale": scale, "axis": axis}, places
 
 
@@ -169,7 +169,7 @@ def _panel(number: "Key", key: str, runs: Mapping[str, "Comparison"]) -> dict[st
             "type": "quantitative",
             "title": None,
             "scale": scale,
-            "axis": {"format": "~g"},
+            "axis": {"format": ",.6~g"},
         }
         return {"data": {"values": rows}, "mark": mark, "encoding": {"y": upright, **more}}
 

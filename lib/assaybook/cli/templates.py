@@ -1,0 +1,35 @@
+"""Pages that quote results or docstrings. Such a page opens with a Jinja comment, and is filled in at build time."""
+
+from functools import partial
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined, TemplateError
+
+from assaybook.base.errors import InputError
+from assaybook.base.files import write_text
+from assaybook.cli.findings import Findings
+from assaybook.cli.ledger import tally
+from assaybook.cli.parameters import Interface
+from assaybook.cli.reference import reference
+from assaybook.lab import project
+
+
+def fill_in(folder: Path, findings: Findings) -> None:
+    """Replace each template among the Markdown files in `folder` and below by its page."""
+    jinja = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
+    jinja.filters["as"] = format
+    jinja.globals |= {
+        "book": findings,
+        "claim": findings.claim,
+        "tally": partial(tally, findings),
+        "reference": reference,
+        "yours": ...,  # in a preset, a value that the user must give
+        "interfaces": {name: Interface.of(path) for name, path in project.notebooks().items()},
+    }
+    for page in sorted(folder.rglob("*.md")):
+        text = page.read_text(encoding="utf-8-sig")
+        if text.startswith("{#"):
+            try:
+                write_text(page, jinja.from_string(text).render().lstrip())
+            except (InputError, TemplateError, TypeError) as error:
+                raise InputError(f"{page.relative_to(folder.parent).as_posix()}: {error}") from None
