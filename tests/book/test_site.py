@@ -1,29 +1,36 @@
 """The built book, opened from disk in Chromium with no network."""
 
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from functools import cache
+from html import unescape
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
 import pytest
+from playwright.sync_api import TimeoutError as TimedOut
 
+from assaybook.cli import publish
 from assaybook.lab import project
 from assaybook.lab.claims import claims
 
-PAGES = [f"notebooks/{name}" for name in project.notebooks()] + [
+NOTEBOOKS = project.notebooks()
+PAPERS = sorted({name.partition("/")[0] for name in NOTEBOOKS})
+PAGES = [f"notebooks/{name}" for name in NOTEBOOKS] + [
     path.relative_to(project.root()).with_suffix("").as_posix()
     for path in sorted(project.root().glob("book/**/*.md"))
 ]
-PICTURE = "chart => chart.querySelector('canvas')?.toDataURL() ?? chart.querySelector('svg').outerHTML"
-MOVE = """control => {
-    if (control.tagName == "SELECT") control.selectedIndex = (control.selectedIndex + 1) % control.length;
-    else if (control.type == "range") control.value = control.value == control.max ? control.min : control.max;
-    else return control.click();
-    for (const kind of ["input", "change"]) control.dispatchEvent(new Event(kind, {bubbles: true}));
-}"""
+INSPECT = Path(__file__).with_name("inspect_page.js").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
 def site(command, tmp_path_factory):
+    if built := os.environ.get("ASSAYBOOK_SITE"):
+        return Path(built).resolve()
     copy = tmp_path_factory.mktemp("book")
     assert command("init", copy).returncode == 0
     built = command("build", "--no-execute", cwd=copy)
@@ -31,30 +38,125 @@ def site(command, tmp_path_factory):
     return copy / "_build/html"
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_a_page_works_offline(site, tab, name):
-    tab.goto((site / f"{name}.html").as_uri())
-    tab.wait_for_function(
-        "[...document.querySelectorAll('.math')].every(m => m.querySelector('mjx-container svg'))"
-    )
-    assert tab.locator("[data-mjx-error]").count() == 0
-    assert tab.evaluate("[...document.querySelectorAll('article img')].every(i => i.naturalWidth && i.alt)")
+@cache
+def anchors(page):
+    return {"", *map(unescape, re.findall(r'\sid="([^"]*)"', page.read_text(encoding="utf-8")))}
 
-    for chart in tab.locator(".chart:visible").all():
-        chart.locator("canvas, svg").first.wait_for()
-        for control in chart.locator("select, input:not([type=radio]:checked)").element_handles():
-            before = chart.evaluate(PICTURE)
-            control.evaluate(MOVE)
-            moved = f"([chart, before]) => ({PICTURE})(chart) != before"
-            tab.wait_for_function(moved, arg=[chart.element_handle(), before], timeout=15_000)
 
-    links = map(urlparse, tab.evaluate("[...document.querySelectorAll('a[href]')].map(link => link.href)"))
-    assert [
-        link for link in links if link.scheme == "file" and not Path(url2pathname(link.path)).exists()
-    ] == []
+def is_broken(link):
+    """Whether a link within the book leads to no file, or to no place in it."""
+    parts = urlparse(link)
+    target = Path(url2pathname(parts.path))
+    if parts.scheme != "file":
+        return False
+    return not target.is_file() or bool(parts.fragment and unquote(parts.fragment) not in anchors(target))
+
+
+def faults(tab, page, patience=20_000):
+    """Everything that is wrong with a page, each as `kind: detail`."""
+    tab.goto(page.as_uri())
+    found = tab.evaluate(INSPECT, patience)
+    links = tab.evaluate("[...new Set([...document.querySelectorAll('a[href]')].map(link => link.href))]")
+    found += [f"link: {link}" for link in links if is_broken(link)]
     tab.set_viewport_size({"width": 375, "height": 700})
-    tab.wait_for_function("document.documentElement.scrollWidth <= 376", timeout=15_000)
-    assert tab.problems == []
+    try:
+        tab.wait_for_function("document.documentElement.scrollWidth <= 376", timeout=max(patience, 5000))
+    except TimedOut:
+        found.append("width: the page is wider than a phone")
+    return found + tab.problems
+
+
+@pytest.mark.parametrize("name", [*PAGES, "genindex"])
+def test_a_page_works_offline(site, tab, name):
+    assert faults(tab, site / f"{name}.html") == []
+
+
+def test_no_page_is_left_out(site):
+    built = {path.relative_to(site).with_suffix("").as_posix() for path in site.rglob("*.html")}
+    assert {name for name in built if not name.startswith("_")} == {*PAGES, "index", "search", "genindex"}
+
+
+def chart(**changes):
+    """A chart as the book embeds it, whose slider sets the size of its one point."""
+    spec = {
+        "description": "One point.",
+        "data": {"values": [{}]},
+        "params": [{"name": "size", "value": 9, "bind": {"input": "range", "min": 9, "max": 99}}],
+        "mark": {"type": "circle", "size": {"expr": "size"}},
+    } | changes
+    kept = {key: value for key, value in spec.items() if value}
+    return '<script src="vega.js"></script>' + publish._html({"application/vnd.vegalite.v5+json": kept}, {})
+
+
+def formula(tex):
+    return rf'<script src="tex-svg-full.js"></script><span class="math">\({tex}\)</span>'
+
+
+PICTURE = "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>"
+SOUND_PAGE = f'{chart()}{formula("x^2")}<img alt="A dot." src="{PICTURE}"><a id="here" href="#here">Here</a>'
+PLANTED = {
+    "nothing": (SOUND_PAGE, None),
+    "a script that throws": ("<script>missing()</script>", "script error"),
+    "a missing script": ('<script src="gone.js"></script>', "failed"),
+    "a missing page": ('<a href="gone.html">Gone</a>', "link"),
+    "a missing anchor": ('<a href="page.html#gone">Gone</a>', "link"),
+    "no MathJax": (r'<span class="math">\(x\)</span>', "formula"),
+    "bad TeX": (formula("x^2^3"), "formula"),
+    "an unknown macro": (formula(r"\gone x"), "formula"),
+    "TeX in a sentence": ("<p>It grows as $n^2$.</p>", "formula"),
+    "an unfilled template": ("<p>{{ claim }}</p>", "markup"),
+    "no alt text": (f'<img src="{PICTURE}">', "alt text"),
+    "a file name as alt text": (f'<img alt="_images/a.png" src="{PICTURE}">', "alt text"),
+    "a damaged image": ('<img alt="A dot." src="data:image/png;base64,AAAA">', "image"),
+    "a damaged sound": ('<audio aria-label="A note." src="data:audio/mpeg;base64,AAAA"></audio>', "sound"),
+    "a chart with no description": (chart(description=None), "alt text"),
+    "an empty chart": ('<div class="chart"></div>', "chart"),
+    "a dead slider in a folded solution": (f"<details>{chart(mark='circle')}</details>", "control"),
+    "a wide table": ('<table width="900"><tr><td>Wide</td></tr></table>', "width"),
+}
+
+
+@pytest.mark.parametrize("planted", PLANTED)
+def test_a_planted_fault_is_found(site, tab, tmp_path, planted):
+    html, kind = PLANTED[planted]
+    for script in ("vega.js", "tex-svg-full.js"):
+        shutil.copy(site / "_static" / script, tmp_path)
+    (tmp_path / "page.html").write_text(f"<!DOCTYPE html><article>{html}</article>", encoding="utf-8")
+    found = faults(tab, tmp_path / "page.html", patience=3000 if "<script src" in html else 300)
+    assert {fault.partition(":")[0] for fault in found} - {"console"} == ({kind} if kind else set()), found
+
+
+@pytest.mark.parametrize("paper", PAPERS)
+def test_a_paper_has_two_figures_to_play_with(site, paper):
+    pages = "\n".join(page.read_text(encoding="utf-8") for page in site.glob(f"notebooks/{paper}/*.html"))
+    assert sum('"bind":{' in embedded for embedded in re.findall(r"vegaEmbed\(.*?</script>", pages)) >= 2
+
+
+def test_every_page_offers_its_own_notebook(site, tab):
+    for name, path in NOTEBOOKS.items():
+        page = site / f"notebooks/{name}.html"
+        (link,) = re.findall(
+            r'href="([^"]+)"[^>]*btn-download-source-button', page.read_text(encoding="utf-8")
+        )
+        assert (page.parent / link).read_bytes() == path.read_bytes(), name
+    tab.goto(page.as_uri())
+    tab.click(".dropdown-download-buttons > button")
+    with tab.expect_download() as started:
+        tab.click(".btn-download-source-button")
+    assert started.value.suggested_filename == path.name
+    assert started.value.path().read_bytes() == path.read_bytes()
+
+
+def test_a_page_prints_dark_on_white_with_its_figures_and_without_the_menus(site, tab):
+    tab.emulate_media(color_scheme="dark")
+    tab.goto((site / "notebooks/kernels/sensitivity_grid.html").as_uri())
+    figures = tab.locator(".result-figure-output:visible").count()
+    assert tab.get_attribute("html", "data-theme") == "dark"
+    tab.emulate_media(media="print")
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert tab.get_attribute("html", "data-theme") == "light"
+    assert tab.locator(".result-figure-output:visible").count() == figures > 0
+    assert tab.locator(":is(.bd-sidebar-primary, .bd-header-article, article summary):visible").count() == 0
 
 
 def test_search_finds_a_page(site, tab):
@@ -63,14 +165,32 @@ def test_search_finds_a_page(site, tab):
     assert tab.problems == []
 
 
-def test_the_front_page_is_the_ledger_and_filters(site, tab):
+def test_the_front_page_sums_up_in_one_screen_and_its_ledger_filters(site, tab):
+    judged = [
+        (name.partition("/")[0], found["verdict"], "stand-in" if found["stand_in"] else "paper")
+        for name, path in NOTEBOOKS.items()
+        for found in json.loads(path.with_suffix(".json").read_bytes())["claims"].values()
+    ]
+    every = judged + [
+        (paper, "untested", "none") for paper in PAPERS for c in claims(paper).values() if c.needs
+    ]
+    tab.set_viewport_size({"width": 1366, "height": 768})
     tab.goto((site / "index.html").as_uri())
     tab.wait_for_url(lambda url: unquote(url).endswith("book/index.html"))
-    papers = {name.partition("/")[0] for name in project.notebooks()}
+    assert tab.locator(".finding").count() == len(PAPERS)
+    assert tab.locator(".finding").last.evaluate("row => row.getBoundingClientRect().bottom") <= 768
+    for verdict, count in Counter(verdict for _, verdict, _ in every).items():
+        assert tab.inner_text(f"article p [data-verdict={verdict}]") == f"{count} {verdict}"
+
     rows = tab.locator(".claims tbody tr:visible")
-    assert rows.count() == sum(len(claims(paper)) for paper in papers)
-    tab.select_option("[name=paper]", "kernels")
-    assert rows.count() == len(claims("kernels"))
-    tab.select_option("[name=verdict]", "consistent")
-    assert set(rows.locator(".verdict").all_inner_texts()) == {"consistent"}
+    assert rows.count() == len(every)
+    chosen = ("kernels", "consistent", "paper")
+    for used, name in enumerate(["paper", "verdict", "evidence"], start=1):
+        tab.select_option(f"[name={name}]", chosen[used - 1])
+        assert rows.count() == sum(row[:used] == chosen[:used] for row in every) > 0
+    tab.click("[data-of=tube][data-verdict=consistent]")
+    assert (
+        tab.inner_text("#ledger-filters output")
+        == f"{sum(row[:2] == ('tube', 'consistent') for row in every)} claims"
+    )
     assert tab.problems == []
