@@ -104,7 +104,8 @@ def changes(run: Mapping[Key, Number], book: Mapping[Key, Number]) -> dict[Key, 
 
 def _change(new: Number, old: Number) -> Change:
     gap = new.value - old.value
-    if math.isclose(new.value, old.value, rel_tol=1e-6, abs_tol=1e-12):
+    neither = math.isnan(new.value) and math.isnan(old.value)
+    if neither or math.isclose(new.value, old.value, rel_tol=1e-6, abs_tol=1e-12):
         return Change(SAME, Estimate(0.0, math.nan, math.nan))
     if not (new.interval and old.interval):
         return Change(NO_INTERVAL, Estimate(gap, math.nan, math.nan))

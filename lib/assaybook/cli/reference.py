@@ -45,7 +45,7 @@ def _tree(module: str) -> ast.Module:
 
 def _lazy(package: str) -> dict[str, str]:
     """The module of each name in a package's table of `{"name": "module"}` or `{"module": ["name", ...]}`."""
-    homes = {}
+    homes: dict[str, str] = {}
     for node in _tree(package).body:
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict):
             for key, value in zip(node.value.keys, node.value.values, strict=True):

@@ -180,7 +180,7 @@ def _panel(number: "Key", key: str, runs: Mapping[str, "Comparison"]) -> dict[st
     book = [point(stored)] if stored else []
     bounds = [point(Number(bound)) for bound in (claim.at_least, claim.at_most)] if claim else []
     joined = x["type"] == "quantitative"
-    drawn = [
+    drawn: list[tuple[list[dict], dict[str, Any], str]] = [
         (book, {"type": "rect", "color": BOOK, "opacity": 0.15}, "low"),
         (book, {"type": "rule", "color": BOOK}, "value"),
         (bounds, {"type": "rule", "color": CRITERION, "strokeDash": [5, 3], "strokeWidth": 1.5}, "value"),
