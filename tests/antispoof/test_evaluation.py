@@ -192,3 +192,9 @@ class TestPublishedScores:
             assert published("air_ocsoftmax_la19_eval.txt").eer == pytest.approx(0.97822, abs=5e-6)
         result = published("air_ocsoftmax_la19_eval.txt", higher="spoof")
         assert (100 * result.eer, result.min_tdcf_2019) == pytest.approx((2.177987, 0.055816), abs=5e-7)
+
+
+def test_a_name_saved_on_a_mac_matches_the_same_name_typed(write):
+    scores = write("scores.csv", "file,score\nRene\u0301e.wav,2\nb.wav,1\n")
+    keys = write("keys.csv", "file,label\nRen\u00e9e.wav,bonafide\nb.wav,spoof\n")
+    assert antispoof.evaluate(scores, keys).eer == 0

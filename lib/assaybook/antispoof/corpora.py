@@ -91,7 +91,7 @@ def _paths(key_file: Path, trials: pd.Series, audio: pd.DataFrame) -> pd.Series:
         if all(path.is_file() for path in direct):
             return pd.Series(list(map(str, direct)), index=trials.index)
         audio = audio[audio.path.str.startswith(f"{key_file.parent}{os.sep}")]
-    names = bare_names(trials)
+    names, audio = bare_names(trials), audio.assign(name=audio.name.str.normalize("NFC"))
     audio = audio[audio.name.isin(names)]
     if len(twice := audio[audio.name.duplicated()]):
         raise InputError(

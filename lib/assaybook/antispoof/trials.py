@@ -133,8 +133,8 @@ def scores_for(keys: pd.DataFrame, scores: pd.DataFrame) -> np.ndarray:
 
 
 def bare_names(trials: pd.Series) -> pd.Series:
-    """Trial names without their folders and audio extensions."""
-    return trials.str.replace(_FOLDER_OR_SUFFIX, "", regex=True)
+    """Trial names without their folders and audio extensions, and with accents spelt one way."""
+    return trials.str.replace(_FOLDER_OR_SUFFIX, "", regex=True).str.normalize("NFC")
 
 
 def read_verifier(path: str | Path) -> VerifierErrors:
