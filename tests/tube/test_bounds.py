@@ -156,3 +156,13 @@ def test_a_vacuous_bound_is_called_so():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         tube.bounds(mixer(4), BLOCK, **options)
+
+
+def test_drawing_from_a_table_in_pieces_changes_no_weight(monkeypatch):
+    table = np.random.default_rng(0).normal(size=(7, 15, 4))
+    whole = tube.weights_from_table(table, orders=9, steps=3, rng=np.random.default_rng(1))
+    monkeypatch.setattr("assaybook.tube.orders.DRAWN_AT_ONCE", 80)
+    pieces = tube.weights_from_table(table, orders=9, steps=3, rng=np.random.default_rng(1))
+    np.testing.assert_array_equal(pieces, whole)
+    with pytest.raises(InputError, match="at most 8,388,608 orders"):
+        tube.weights_from_table(table, orders=10**9, steps=3, rng=np.random.default_rng(1))

@@ -11,7 +11,7 @@ from assaybook.base.errors import InputError
 from assaybook.lab.inputs import Input
 from assaybook.lab.training import resumable
 from assaybook.studies import tube_training
-from assaybook.studies.tube_likelihood import shipped
+from assaybook.studies.tube_likelihood import gap_after_training, shipped
 from assaybook.studies.tube_text import kjv, passages, split
 from assaybook.studies.tube_training import Recipe, Run, fine_tuned, masked_loss, train_together
 from assaybook.tube.text import letter_ids
@@ -76,3 +76,13 @@ def test_a_users_text_is_split_by_line(tmp_path):
 def test_the_texts_recipe_gives_the_shipped_text(tmp_path):
     kjv(tmp_path / "kjv.xz")
     assert (tmp_path / "kjv.xz").read_bytes() == Input("kjv").path().read_bytes()
+
+
+def test_too_short_a_text_is_refused_before_training_and_an_edit_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr("assaybook.studies.tube_likelihood.trained", lambda *_: pytest.fail("trained"))
+    path = tmp_path / "mine.txt"
+    path.write_text("one long line " * 100, encoding="utf-8")
+    with pytest.raises(InputError, match="hold 0 passages"):
+        gap_after_training(text=path, block_sizes=[4], updates=1, batch=1, seed=0, of=2, orders=2)
+    path.write_text("a\n" * 17 + "Held out!", encoding="utf-8")
+    assert split(path, "test") == "held out"

@@ -152,3 +152,8 @@ def test_distilbert_through_the_notebook_on_wikitext(command, outside_data, tmp_
     assert done.returncode == 0, done.stderr
     found = json.loads((tmp_path / "out/results.json").read_bytes())["values"]["perplexity"]["value"]
     assert 1 < found[0] == found[1] < 30_522 / 4
+
+
+def test_a_window_over_the_context_is_named():
+    with pytest.raises(InputError, match="window is 65, but the model's context is 64"):
+        tube.evaluate(shipped("kjv-arm"), SENTENCE, window=65)

@@ -142,8 +142,8 @@ def gap_after_training(
     `elbo`, `lower` and `upper` are (block sizes, `REGIMES`, passages), in nats a character. Up to blocks of 8 the
     last two are the exact value; beyond, they are ELBO_K and leave-one-out TUBE, and `noise` has their variances.
     """
+    windows = passages(text, of)  # first, so that too short a text is refused before any training
     arm, *models = trained(text, [Recipe(size, updates, seed, batch) for size in (1, *block_sizes)])
-    windows = passages(text, of)
     tokens, characters = windows.reshape(-1, CONTEXT), windows[0].size
     values = np.zeros((3, len(models), len(REGIMES), of))
     noise = np.zeros((len(models), len(REGIMES), 2))

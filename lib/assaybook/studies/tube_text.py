@@ -3,11 +3,13 @@
 import itertools
 import lzma
 import subprocess
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from assaybook.base.errors import InputError
+from assaybook.base.files import content_hash
 from assaybook.lab.inputs import Input
 from assaybook.tube.text import letter_ids, read_text, simplify
 
@@ -35,11 +37,17 @@ def corpus(path: str | None) -> Input | Path:
 
 def split(text: Input | Path, part: str) -> str:
     """The "train", "validation" or "test" lines of a text, simplified and joined."""
-    if isinstance(text, Input):
-        lines = lzma.decompress(text.path().read_bytes()).decode().splitlines()
-    else:
-        lines = [simple for line in read_text(text).splitlines() if (simple := simplify(line))]
+    path = text.path() if isinstance(text, Input) else text
+    lines = _lines(text, content_hash(path))
     return " ".join(line for index, line in enumerate(lines) if HELD_OUT.get(index % 20, "train") == part)
+
+
+@lru_cache(maxsize=2)
+def _lines(text: Input | Path, content: str) -> list[str]:
+    """Each trial reads the text, so it is simplified once for each `content` that its file has."""
+    if isinstance(text, Input):
+        return lzma.decompress(text.path().read_bytes()).decode().splitlines()
+    return [simple for line in read_text(text).splitlines() if (simple := simplify(line))]
 
 
 def passages(text: Input | Path, count: int, *, windows: int = PASSAGE_WINDOWS) -> np.ndarray:
@@ -47,7 +55,8 @@ def passages(text: Input | Path, count: int, *, windows: int = PASSAGE_WINDOWS) 
     ids, length = letter_ids(split(text, "test")), windows * CONTEXT
     if count * length > len(ids):
         raise InputError(
-            f"the test lines hold {len(ids) // length} passages of {length} characters, not {count}"
+            f"the test lines, which are every 20th from the 18th, hold {len(ids) // length} passages of "
+            f"{length} characters, not {count}; give more lines, or ask for fewer passages"
         )
     starts = np.arange(count) * (len(ids) // count)
     return ids[starts[:, None] + np.arange(length)].reshape(count, windows, CONTEXT)

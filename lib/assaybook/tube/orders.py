@@ -12,6 +12,8 @@ from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
 
 MOST_STEPS = 10**6
+MOST_DRAWN = 2**29  # blocks × orders × block size
+DRAWN_AT_ONCE = 2**16
 
 
 def check_steps(steps: int | None) -> int | None:
@@ -68,5 +70,14 @@ def weights_from_table(
     table: np.ndarray, *, orders: int, steps: int | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Log weights (blocks, orders) of fresh orders, read from `tube.table` with no further pass."""
-    shape = (len(table), whole_number(orders, "orders"), table.shape[-1])
-    return look_up(table, revealed_before(draw_times(rng, shape, check_steps(steps))))
+    orders, steps, size = whole_number(orders, "orders"), check_steps(steps), table.shape[-1]
+    if orders > (most := MOST_DRAWN // (size * max(len(table), 16))):
+        raise InputError(
+            f"{len(table):,} blocks of {size} allow at most {most:,} orders in all, not {orders:,}"
+        )
+    weights, run = np.empty((len(table), orders)), max(1, DRAWN_AT_ONCE // (orders * size))
+    for first in range(0, len(table), run):
+        part = table[first : first + run]
+        times = draw_times(rng, (len(part), orders, size), steps)
+        weights[first : first + run] = look_up(part, revealed_before(times))
+    return weights

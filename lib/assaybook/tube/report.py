@@ -195,8 +195,10 @@ def evaluate(
         if rest or len(first) > 1:
             raise InputError("evaluate takes one text; tube.bounds takes several sequences")
         ids = first[0].astype(np.int64)
-    longest = min(getattr(model, "context", None) or DEFAULT_WINDOW, DEFAULT_WINDOW)
-    window = whole_number(longest if window is None else window, "window")
+    context = getattr(model, "context", None) or math.inf
+    window = whole_number(min(context, DEFAULT_WINDOW) if window is None else window, "window")
+    if min(window, len(ids)) > context:
+        raise InputError(f"window is {window:,}, but the model's context is {context:,} tokens")
     given = whole_number(options.get("given", 0), "given", at_least=0)
     windows = np.split(ids, range(window, max(len(ids) - given, 0), window))
     found = bounds(model, [part[:window] for part in windows], **options)
