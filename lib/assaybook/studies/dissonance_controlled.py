@@ -14,6 +14,7 @@ from assaybook.dissonance.synth import Note
 RATE = dissonance.CONTROLLED.rate
 PANEL = list(dissonance.TIMBRES)
 STAND_IN = "seven synthetic timbres, for the paper's sampled piano"
+MARGIN = 0.1  # how far below the paper's a rank correlation may fall
 Stimulus = Sequence[Note | Iterable[Note]]  # notes or chords, in turn
 
 
@@ -81,3 +82,8 @@ def ranged(estimate: Estimate, spec: str = ".2f") -> str:
     """`0.93 (0.91 to 0.94)`."""
     text = f"{estimate.value:z{spec}} ({estimate.low:z{spec}} to {estimate.high:z{spec}})"
     return text.replace("-", "−")
+
+
+def in_words(found: pd.DataFrame) -> str:
+    """Both correlations of `agreement`, over the panel."""
+    return ", ".join(f"{name} {ranged(over_panel(column))}" for name, column in found.items())

@@ -7,20 +7,30 @@ import altair as alt
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.colors import ListedColormap
 
 from assaybook import dissonance
+from assaybook.studies.dissonance_controlled import MARGIN
 
 
-def maps(results: Mapping[str, dissonance.Analysis], *, lowest: float = 60) -> tuple[Any, pd.DataFrame]:
-    """Maps side by side on one colour scale, from just under the note `lowest`, and their frame totals."""
-    figure, panels = plt.subplots(1, len(results), figsize=(7, 3.1), sharey=True, squeeze=False)
+def maps(results: Mapping[str, dissonance.Analysis], *, summary: str = "dmax") -> tuple[Any, pd.DataFrame]:
+    """Maps side by side on one colour scale, each with its `summary`, and their frame totals.
+
+    A peak that scores nothing is drawn in grey, so that a consonant sound does not look like silence.
+    """
+    figure, panels = plt.subplots(1, len(results), figsize=(7, 3.3), sharey=True, squeeze=False)
     top = 1000 * max(float(result.spectrum.max()) for result in results.values())
+    heard = np.concatenate(
+        [result.settings.pitches[result.peaks.max(1) > 0.05] for result in results.values()]
+    )
+    notes = (heard.min() - 3, max(heard.max(), heard.min() + 12) + 3)
     for panel, (title, result) in zip(panels[0], results.items(), strict=True):
-        notes = (lowest - 4, lowest + 44)
+        dissonance.draw_map(panel, result.peaks, result.settings).set_cmap(ListedColormap(["0.75"]))
         image = dissonance.draw_map(panel, 1000 * result.spectrum, result.settings, notes=notes, top=top)
-        panel.set_title(title)
+        panel.set_title(f"{title}\n{summary.capitalize()} {1000 * getattr(result, summary):.2f}")
+        panel.set_xlim(right=result.times[result.peaks.any(0)][-1] + 0.25)
         panel.label_outer()
-    figure.colorbar(image, ax=panels, label="Dissonance × 1000")
+    figure.colorbar(image, ax=panels, label=f"Dissonance and {summary.capitalize()}, × 1000")
     return figure, pd.DataFrame({title: pd.Series(1000 * result.curve) for title, result in results.items()})
 
 
@@ -38,6 +48,7 @@ def beside_paper(
     left.plot(paper / paper.mean(), rows, "x", color=theirs, markeredgewidth=1.6, label="the paper")
     left.set_yticks(rows, table.index)
     left.set(xlabel=f"{label}, relative to the timbre's mean", ylim=(len(table) - 0.5, -0.5))
+    right.axvspan(reported - MARGIN, 1, color=theirs, alpha=0.12, linewidth=0)
     right.axvline(reported, color=theirs, linestyle="--")
     right.plot(found["Spearman"], found.index, "o", color=ours)
     right.set(xlabel="Spearman's correlation", xlim=(min(0, found["Spearman"].min() - 0.1), 1.05))
@@ -46,11 +57,11 @@ def beside_paper(
     return figure
 
 
-def by_timbre(table: pd.DataFrame, *, label: str, colour: str) -> Any:
-    """Bars for the rows of `table`, in its order, with a menu that picks the timbre."""
+def by_timbre(table: pd.DataFrame, *, first: str, label: str, colour: str) -> Any:
+    """Bars for the rows of `table`, in its order, with a menu of timbres that starts at `first`."""
     long = table.round(3).rename_axis("stimulus").reset_index().melt("stimulus", var_name="timbre")
     menu = alt.binding_select(options=list(table), name="Timbre ")
-    chosen = alt.param("chosen", value=table.columns[0], bind=menu)
+    chosen = alt.param("chosen", value=first, bind=menu)
     bars = alt.Chart(long, width=260, height=18 * len(table)).mark_bar(color=colour)
     bars = bars.encode(
         alt.X("value", title=f"{label} × 1000"),
