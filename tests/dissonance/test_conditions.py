@@ -73,3 +73,10 @@ def test_bad_input_is_named(clips):
         BranchInput(Maps.of(clips), "gauss")
     with pytest.raises(InputError, match="divide"):
         BranchInput(Maps.of(clips), "ds", bands=100)
+
+
+def test_shuffling_deals_out_the_real_frames_of_each_clip(clips):
+    plain, dealt = (BranchInput(Maps.of(clips), "ds", shuffle=flag)([1, 2]) for flag in (False, True))
+    assert not np.array_equal(plain[0], dealt[0])
+    for before, after in zip(plain[0], dealt[0], strict=True):
+        assert sorted(before.T.tolist()) == sorted(after.T.tolist())

@@ -106,6 +106,8 @@ class BranchInput:
         None leaves the maps as the paper has them.
     bands, pool
         The bins are averaged down to `bands`, and time over `pool` frames.
+    shuffle
+        Put each clip's real frames, once pooled, in a random order that is fixed for the clip and seed.
     """
 
     def __init__(
@@ -116,6 +118,7 @@ class BranchInput:
         standardise_on: Any = None,
         bands: int = 144,
         pool: int = 1,
+        shuffle: bool = False,
         seed: int = 0,
     ) -> None:
         if kind not in KINDS:
@@ -125,7 +128,11 @@ class BranchInput:
         self.kind, self.seed = kind, seed
         self._shape = bands, -(-maps.frames // whole_number(pool, "pool"))
         self._mask = np.arange(self._shape[1]) * pool < maps.lengths[:, None]
-        self._shift = np.float32(0)
+        self._shift, self._order = np.float32(0), None
+        if shuffle:
+            self._order = np.where(self._mask, generator(seed, "frames").random(self._mask.shape), 2).argsort(
+                1
+            )
         if kind == "gaussian":
             return
         self._values = maps.pooled(kind, bands, pool, seed)
@@ -150,4 +157,6 @@ class BranchInput:
             maps = np.stack([stream.standard_normal(self._shape, np.float32) for stream in streams])
         else:
             maps = self._values[rows].toarray().reshape(-1, *self._shape) - self._shift
+        if self._order is not None:
+            maps = np.take_along_axis(maps, self._order[rows][:, None], 2)
         return (maps * mask[:, None]).astype(np.float32, copy=False), mask

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -60,8 +60,10 @@ class Corpus:
         return len(self.clips)
 
     def where(self, keep: Any) -> "Corpus":
-        keep = np.asarray(keep, bool)
-        return replace(self, clips=self.clips[keep], targets=self.targets[keep])
+        """Some of the clips, and the targets that any of them has."""
+        if not (keep := np.asarray(keep, bool)).any():
+            raise InputError(f"none of the {len(self):,} clips has both its audio and a target")
+        return Corpus(self.clips[keep], self.targets[keep].dropna(axis=1, how="all"))
 
     @property
     def missing(self) -> np.ndarray:

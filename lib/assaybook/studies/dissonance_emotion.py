@@ -28,6 +28,8 @@ from assaybook.studies.dissonance_fitting import Fitted, Recipe, conditioned, fi
 from assaybook.studies.dissonance_scoring import Split, heads_of, scores, splits
 from assaybook.studies.dissonance_stand_ins import CHORDS, control
 
+PENALTIES = np.logspace(0, 5, 6)
+
 
 class Host(nn.Module):
     """Standardised embeddings, a `projection`, and one small network for values and classes and one for tags.
@@ -209,6 +211,35 @@ def rehearsal(*, condition: str, clips: int, seed: int, options: Mapping[str, An
     """A short `emotion_run`, from notes to scores, on the positive control with the encoder that needs no download."""
     data = prepare(control(clips, "rehearsal"), seconds=CHORDS, encoder=BANDS)
     return emotion_run(data=data, condition=condition, seed=seed, options=options)
+
+
+@study(version=1, rtol=1e-3, atol=1e-3)
+def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any]:
+    """The `scores` of ridge regression on the host's embeddings and splits: a yardstick with no epochs to run out."""
+    from sklearn.linear_model import Ridge
+    from sklearn.preprocessing import StandardScaler
+
+    excerpts = Excerpts.load(_features(data))
+    targets = excerpts.labels["targets"]
+    predictions = np.full_like(targets, np.nan)
+    for split in splits(excerpts.labels, folds, seed):
+        x = (
+            StandardScaler()
+            .fit(excerpts.embeddings[split.training])
+            .transform(excerpts.embeddings)
+            .astype(float)
+        )
+        for *_, own in heads_of(excerpts.labels):
+            y = targets[:, own]
+            rows = split.training[np.isfinite(y[split.training, 0])]
+            # One fit serves every penalty, with a copy of the targets for each.
+            model = Ridge(PENALTIES.repeat(y.shape[1]), solver="svd").fit(
+                x[rows], np.tile(y[rows], len(PENALTIES))
+            )
+            guesses = model.predict(x).reshape(len(x), len(PENALTIES), -1)
+            best = np.nansum((guesses - y[:, None])[split.validation] ** 2, axis=(0, 2)).argmin()
+            predictions[split.test, own] = guesses[split.test, best]
+    return scores(excerpts.labels, predictions)
 
 
 def _features(data: Input | Path) -> Path:

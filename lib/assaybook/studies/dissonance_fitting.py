@@ -43,6 +43,9 @@ class Recipe:
 
     Training stops after `patience` epochs with no lower validation loss, and keeps the best epoch. `pool`
     frames are averaged before the branch sees them. `branch` holds options of `attach`.
+
+    A token made of pooled frames can span most of a short clip, and so keep the order that an ablation is meant to
+    remove. `shuffle_frames` removes it before the convolutions.
     """
 
     epochs: int
@@ -54,6 +57,7 @@ class Recipe:
     warm_up: float = 0.1
     patience: int = 10
     pool: int = 1
+    shuffle_frames: bool = False
     branch: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -94,7 +98,15 @@ def conditioned(
         return Fitted()
     branch = attach(host, after, host_width=host_width, seed=seed, **{**recipe.branch, **changes})
     bands = branch.encoder.bands
-    inputs = BranchInput(maps, kind, standardise_on=standardise_on, bands=bands, pool=recipe.pool, seed=seed)
+    inputs = BranchInput(
+        maps,
+        kind,
+        standardise_on=standardise_on,
+        bands=bands,
+        pool=recipe.pool,
+        shuffle=recipe.shuffle_frames,
+        seed=seed,
+    )
     return Fitted(branch, inputs)
 
 

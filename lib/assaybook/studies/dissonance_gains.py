@@ -1,0 +1,115 @@
+"""What one condition gains over another in mean R², with both kinds of chance: the seeds, and the songs.
+
+`runs` has a row of `emotion_run` for each `task`, `condition` and `seed`. Several tasks count equally.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from assaybook.base.paired import compare
+from assaybook.base.stats import Estimate, bootstrap
+
+NAMES = {
+    "no_audio": "no audio",
+    "ridge": "ridge regression",
+    "baseline": "no branch",
+    "gaussian": "noise",
+    "cqt": "CQT",
+    "ds": "DS",
+    "random_kernel": "random kernel",
+    "global": "global",
+    "shuffled": "shuffled",
+    "early": "early fusion",
+    "raw_cqt": "unscaled CQT",
+    "raw_ds": "unscaled DS",
+}
+
+
+def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.DataFrame:
+    """`compare` over seeds, and in `song_low` and `song_high` a bootstrap interval over the tested groups."""
+    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls)
+
+    def over_songs(control: str) -> tuple[float, float]:
+        samples = []
+        for _, own in runs.groupby("task"):
+            ours, theirs = (
+                np.mean(list(own.errors[own.condition == name]), axis=0) for name in (treatment, control)
+            )
+            samples.append(np.column_stack([theirs - ours, own.shares.iloc[0]]))
+        found = bootstrap(
+            lambda *parts: np.mean([np.divide(*part.sum(0)) for part in parts]), *samples, paired=False
+        )
+        return found.low, found.high
+
+    table[["song_low", "song_high"]] = [over_songs(control) for control in controls]
+    return table
+
+
+def widest(table: pd.DataFrame, *, sound: bool = True) -> Estimate:
+    """The smallest gain in a table of `gains`, with an interval that covers both kinds of chance.
+
+    An experiment that is not `sound`, because its host or its positive control failed, bounds nothing.
+    """
+    low, high = table[["low", "song_low"]].min(axis=1).min(), table[["high", "song_high"]].max(axis=1).min()
+    return Estimate(
+        float(table.difference.min()), *((float(low), float(high)) if sound else (-math.inf, math.inf))
+    )
+
+
+def in_words(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of `gains` as a page shows it."""
+
+    def span(low: str, high: str) -> list[str]:
+        return [f"{a:+.3f} to {b:+.3f}" for a, b in zip(table[low], table[high], strict=True)]
+
+    shown = {
+        "gain": table.difference.map("{:+.3f}".format),
+        "over seeds": span("low", "high"),
+        "over songs": span("song_low", "song_high"),
+        "seeds won": [f"{wins}/{pairs}" for wins, pairs in zip(table.wins, table.pairs, strict=True)],
+        "t test": table.t_holm.map("{:.3f}".format),
+        "sign test": table.sign_holm.map("{:.3f}".format),
+        "detectable": table.detectable.map("{:.3f}".format),
+    }
+    return pd.DataFrame(shown).rename(index=NAMES).rename_axis(index={"control": "against"})
+
+
+def score_table(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each score's mean over the seeds: a row for each set, target and metric, and a column for each condition."""
+    means = runs.filter(like="score/").groupby(runs.condition, sort=False).mean().T
+    parts = (name.removeprefix("score/").partition("/") for name in means.index)
+    rows = [(name, *rest.rsplit("/", 1)) for name, _, rest in parts]
+    return means.set_axis(pd.MultiIndex.from_tuples(rows, names=["set", "target", "score"]))
+
+
+def draw_gains(
+    tables: Mapping[str, pd.DataFrame], colours: Mapping[str, str], reported: Mapping[str, float], label: str
+) -> Any:
+    """A panel for each table of `gains`. The paper's `reported` gains are marked in all panels but the last."""
+    import matplotlib.pyplot as plt
+
+    names = list(next(iter(tables.values())).index)
+    figure, panels = plt.subplots(
+        1, len(tables), figsize=(7.2, 1.5 + 0.4 * len(names)), sharey=True, squeeze=False
+    )
+    heights, own = np.arange(len(names)), [colours[name] for name in names]
+    for panel, (title, table) in zip(panels[0], tables.items(), strict=True):
+        panel.axvline(0, color="0.4", linewidth=1)
+        panel.hlines(heights - 0.08, table.low, table.high, own, linewidth=5, label="over seeds")
+        panel.hlines(heights + 0.14, table.song_low, table.song_high, own, linewidth=1.5, label="over songs")
+        panel.plot(table.difference, heights - 0.08, "o", color="white", markeredgecolor="0.15", markersize=6)
+        if reported and panel is not panels[0, -1]:
+            marks = [reported.get(name, math.nan) for name in names]
+            panel.plot(marks, heights - 0.33, "v", color="0.15", markersize=5, label="the paper")
+        panel.locator_params(axis="x", nbins=4)
+        panel.set(title=title, ylim=(len(names) - 0.5, -0.6))
+    panels[0, 0].set_yticks(heights, [NAMES.get(name, name) for name in names])
+    figure.supxlabel(label, fontsize="medium")
+    legend = figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    for handle in filter(None, legend.legend_handles):
+        handle.set(color="0.3")
+    return figure
