@@ -77,3 +77,10 @@ def test_level_of_the_closer_test(shifts, count, grouped):
     low, high = binom.interval(0.999, repeats, ALPHA)
     assert rejections <= high
     assert rejections >= low or shifts == (0, 0) or count == 10
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-3])
+def test_a_kernel_too_narrow_to_join_any_pair_raises_no_false_alarms(scale):
+    pairs = np.random.default_rng(0).normal(size=(20, 2, 30, 160))
+    narrow = kernels.Gaussian(scale=scale)
+    assert sum(kernels.mmd_test(x, y, kernel=narrow, permutations=39).rejected for x, y in pairs) <= 4

@@ -25,6 +25,8 @@ Rule = Callable[[Pool], Kernel]  # gives a kernel its bandwidth
 VALUE_ROUNDING, SUM_ROUNDING = 32, 200
 # Below this many multiplications, float64 costs less than the chance of a second pass.
 SMALL_WORK = 2e7
+# Smaller kernel values have squares of 0 even in float64, so their rounding cannot be bounded and they count as ties.
+UNDERFLOW = 1e-150
 
 
 @dataclass(frozen=True)
@@ -171,5 +173,5 @@ def _with_error(
         sensitivity, floor = kernel.sensitivity(pool, pool.typical_norm), 32 * np.sqrt(squares / pairs)
     of_values = VALUE_ROUNDING * sensitivity * (unit * norm + abs(values[0]))
     of_sums = SUM_ROUNDING * (unit * np.sqrt(squares) + abs(values[0]))
-    error = np.finfo(pool.dtype).eps / 2 * (of_values + of_sums + floor)
+    error = max(np.finfo(pool.dtype).eps / 2 * (of_values + of_sums + floor), UNDERFLOW)
     return Statistics(kernel, values, float(error) if np.isfinite(values).all() else np.inf, float(norm))

@@ -44,6 +44,8 @@ def rate_design(shapes: list[str], betas: list[float | None], sizes: list[int], 
 
     The analytic control, `None`, needs so fine a grid that it is run only with d_x = 1.
     """
+    if max(sizes) < 2 * min(sizes):
+        raise InputError("a slope needs two sample sizes, one at least twice the other")
     return [
         {"beta": beta, "d_x": d_x, "d_y": d_y, "repeat": repeat, "n": n} | schedule(beta, d_x, d_y, n)
         for d_x, d_y in (map(int, shape.split("+")) for shape in dict.fromkeys(shapes))
@@ -71,8 +73,6 @@ def slopes(trials: pd.DataFrame, error: str, *, summary: Callable = np.mean, see
     Errors are averaged before the logarithm is taken. A resample draws whole repeats, each a target with its
     data, and draws the same ones for every setting of a shape, so that differences keep their pairing.
     """
-    if trials["n"].nunique() < 2:
-        raise InputError("a slope needs at least two sample sizes")
     found = {}
     for setting, rows in trials.groupby(SETTING, sort=False):
         table = rows.pivot(index="repeat", columns="n", values=error)

@@ -121,8 +121,15 @@ def run(
     return {name: found[name] for name in tests}
 
 
+def check_can_reject(permutations: int, alpha: float) -> None:
+    """Refuse a design in which every count would be 0, and would read as a test that misses."""
+    if 1 / (permutations + 1) > alpha:
+        raise InputError(f"with {permutations} permutation(s) no p-value can be as low as alpha = {alpha:g}")
+
+
 def rejected(tests: Sequence[str], x: np.ndarray, y: np.ndarray, **options: Any) -> dict[str, bool]:
-    """Whether each test of `run` rejects."""
+    """Whether each test of `run` rejects. The options must include `permutations` and `alpha`."""
+    check_can_reject(options["permutations"], options["alpha"])
     return {name: result.rejected for name, result in run(tests, x, y, **options).items()}
 
 

@@ -13,13 +13,17 @@ from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.studies.kernels_power import draw, rejected, run
 
+SHORTEST_TIMING = 0.05  # seconds; the processor's clock may tick only every 0.016
+
 
 def cpu_seconds(test: str, x: np.ndarray, y: np.ndarray, *, permutations: int, seed: int) -> float:
     """The processor time of one test on one thread, which other programs hardly disturb."""
     with threadpool_limits(1):
-        start = time.process_time()
-        run([test], x, y, permutations=permutations, seed=seed)
-        return time.process_time() - start
+        start, runs = time.process_time(), 0
+        while (spent := time.process_time() - start) < SHORTEST_TIMING:
+            run([test], x, y, permutations=permutations, seed=seed)
+            runs += 1
+        return spent / runs
 
 
 @study(version=1)
