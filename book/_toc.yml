@@ -53,6 +53,14 @@ parts:
       - file: book/closing
       - file: book/glossary
       - file: book/references
+  - caption: Teaching
+    chapters:
+      - file: book/manual/teaching
+      - file: book/classroom/kernels
+      - file: book/classroom/dissonance
+      - file: book/classroom/tube
+      - file: book/classroom/antispoof
+      - file: book/classroom/diffusion
   - caption: Manual
     chapters:
       - file: book/manual/install

@@ -13,7 +13,7 @@ from assaybook.base.files import write_text
 from assaybook.cli import CommandError, slides
 from assaybook.cli.editions import Source, edition
 from assaybook.lab import project
-from assaybook.lab.classroom import DATA, FORMAT, MANIFEST, MODELS, STUDENTS
+from assaybook.lab.classroom import FORMAT, MANIFEST, MODELS, STUDENTS, packed
 from assaybook.lab.inputs import Input
 
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.safetensors", "README.md", "LICENSE*"]
@@ -101,13 +101,14 @@ def _pack_downloads(manifest: Path, notebooks: Collection[str]) -> None:
         _pack_model(model, manifest.parent / MODELS)
     credits = {}
     for wanted in map(Input, inputs):
-        target = manifest.parent / DATA / wanted.entry["file"]
+        target = packed(wanted, manifest)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            shutil.copyfile(wanted.path(), target)
+            unbuilt = "recipe" in wanted.entry and not wanted.available
+            shutil.copyfile(wanted.rebuild() if unbuilt else wanted.path(), target)
         except InputError as error:
             raise InputError(f"{error}; or pass --no-downloads") from None
-        credits[wanted.entry["file"]] = {key: wanted.entry[key] for key in ("source", "licence", "credit")}
+        credits[target.name] = {key: wanted.entry[key] for key in ("source", "licence", "credit")}
     contents = {"format": FORMAT, "notebooks": needs, "credits": credits}
     write_text(manifest, json.dumps(contents, indent=1, ensure_ascii=False) + "\n")
 
@@ -123,6 +124,6 @@ def _pack_model(name: str, cache: Path) -> None:
     except OSError as error:
         reason = str(error).strip().partition("\n")[0]
         raise CommandError(f"{name} could not be downloaded ({reason}); or pass --no-downloads") from None
-    snapshot, packed = Path(files), cache / "--".join(["models", *name.split("/")])
-    shutil.copytree(snapshot, packed / "snapshots" / snapshot.name, copy_function=shutil.copyfile)
-    write_text(packed / "refs/main", snapshot.name)
+    snapshot, home = Path(files), cache / "--".join(["models", *name.split("/")])
+    shutil.copytree(snapshot, home / "snapshots" / snapshot.name, copy_function=shutil.copyfile)
+    write_text(home / "refs/main", snapshot.name)

@@ -78,7 +78,7 @@ def edition(source: Source, audience: Audience, neighbours: Collection[str]) -> 
     """
     notebook, folder = copy.deepcopy(source.notebook), f"notebooks/{posixpath.dirname(source.name)}"
     settings = [cell for cell in notebook.cells if {"opening", "parameters", "presets"} & {*tags(cell)}]
-    cells = []
+    cells: list[NotebookNode] = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = RELATIVE_LINK.sub(
@@ -96,6 +96,9 @@ def edition(source: Source, audience: Audience, neighbours: Collection[str]) -> 
         if cell.cell_type == "code":
             cell.execution_count = None
             cell.outputs = [] if audience == "student" else cell.outputs
+        for output in cell.get("outputs", []):
+            if output.get("metadata", {}).get("role") == "claims":  # stored outputs are shown with no styles
+                output.data["text/html"] = output.data["text/html"].replace("<small>", "<br><small>")
     notebook.cells, notebook.nbformat_minor = cells, 5
     return nbformat.writes(notebook) + "\n"
 
@@ -122,7 +125,7 @@ def _exercise(source: Source, solution: NotebookNode, audience: Audience) -> lis
 
         outputs = for_the_web(nbformat.from_dict({"cells": [solution]})).cells[0].outputs
         shown = [each.get("data", {}).get("text/html", "") for each in outputs]
-        body = f"````python\n{solution.source}\n````\n\n<pre>{escape(answer)}</pre>\n\n{''.join(shown)}"
+        body = f"````python\n{solution.source}\n````\n\n<hr><pre>{escape(answer)}</pre>\n\n{''.join(shown)}"
         return [
             blank,
             new_markdown_cell(f"<details><summary>Show a solution</summary>\n\n{body}\n\n</details>"),

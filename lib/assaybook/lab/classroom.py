@@ -3,17 +3,21 @@
 import base64
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from assaybook.base.errors import InputError
+from assaybook.base.files import replacing
+from assaybook.lab import project
+from assaybook.lab.inputs import Input
 
 FORMAT = 1
 EXERCISE = "exercise."  # starts the name under which a page stores an exercise's answer
 STUDENTS, MANIFEST = "students", Path("downloads/assaybook.json")
-MODELS, DATA = "models", "data"  # folders beside the manifest
+MODELS = "models"  # a folder beside the manifest
 
 
 def answers(results: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -39,8 +43,13 @@ def unseal(text: str) -> dict[str, Any]:
     return _of_our_format(key, "this notebook's answer key")
 
 
+def packed(wanted: Input, manifest: Path) -> Path:
+    """Where a class's folder holds an input: beside the manifest, under the path that it has in the cache."""
+    return manifest.parent / wanted._cached().relative_to(project.cache_folder())
+
+
 def use_downloads(notebook: str) -> None:
-    """Inside a class's folder, make the models and data packed for `notebook` the ones that it loads.
+    """Inside a class's folder, cache the data packed for `notebook`, and point it at the packed models.
 
     The hub's client reads its variables once, so this must come before transformers is imported.
     """
@@ -50,8 +59,10 @@ def use_downloads(notebook: str) -> None:
         return
     contents = _of_our_format(json.loads(manifest.read_bytes()), str(manifest))
     needs = contents["notebooks"].get(notebook, {})
-    if needs.get("inputs"):
-        os.environ.setdefault("ASSAYBOOK_DATA", str(manifest.parent / DATA))
+    for wanted in map(Input, needs.get("inputs", [])):
+        if not wanted.available and packed(wanted, manifest).exists():
+            with replacing(wanted._cached()) as target:
+                shutil.copyfile(packed(wanted, manifest), target)
     if needs.get("models"):
         os.environ["HF_HUB_CACHE"] = str(manifest.parent / MODELS)
         os.environ.setdefault("HF_HUB_OFFLINE", "1")

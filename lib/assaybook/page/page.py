@@ -26,6 +26,11 @@ RTOL, ATOL = 1e-3, 1e-6
 LARGEST_EMBEDDED_FILE = 2**21
 # JupyterLab draws this type with no network; `cli.publish` turns it into HTML for the book.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
+# JupyterLab does not load the book's style sheet, so the footer brings the little that tables need.
+JUPYTERLAB_STYLE = (
+    "<style>.jp-OutputArea .claims small {display: block} "
+    ".jp-OutputArea :is(.claims, .result-table) :is(th, td) {text-align: left; vertical-align: top}</style>"
+)
 
 
 class Page:
@@ -223,7 +228,7 @@ class Page:
         return (
             f"<p>To re-run this page:</p><pre>{escape(command.strip())} --out my-run</pre>"
             f"<p>This run took {found['seconds']:,.0f} s ({escape(found['environment']['hardware'])}). "
-            f"{escape(origin)}</p>"
+            f"{escape(origin)}</p>{JUPYTERLAB_STYLE}"
         )
 
     def _show(
