@@ -1,0 +1,119 @@
+"""Sets of questions about audio, and the one file that holds a set's features and texts for training.
+
+A set is a table with a row for each pair: `audio` (the clip's name), `question`, `answer`, `kind` and `split`.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from assaybook.base.audio import audio_seconds, read_audio
+from assaybook.base.errors import InputError
+from assaybook.base.seeds import generator
+from assaybook.dissonance.settings import DOWNSTREAM
+from assaybook.dissonance.synth import Timbre, synthesize
+from assaybook.lab import project
+
+SPLITS = {"training": 1200, "validation": 160, "test": 400}  # clips
+SECONDS = 1.0
+# Each kind's question and its two answers.
+QUESTIONS = {
+    "tone": ("Is the tone bright or dark?", "bright", "dark"),
+    "motion": ("Does the bass go up or down?", "up", "down"),
+    "mode": ("Is the opening major or minor?", "major", "minor"),
+    "ending": ("Is the ending smooth or harsh?", "smooth", "harsh"),
+}
+# Semitones above the bass. The smooth chords are the major and minor triads in each inversion; every harsh one
+# has a semitone in it, and they span as much. Each upper note is then raised by an octave half the time.
+CHORDS = {
+    "major": [(0, 4, 7)],
+    "minor": [(0, 3, 7)],
+    "smooth": [(0, 4, 7), (0, 3, 7), (0, 3, 8), (0, 5, 8), (0, 4, 9), (0, 5, 9)],
+    "harsh": [(0, 1, 7), (0, 6, 7), (0, 1, 8), (0, 7, 8), (0, 1, 9), (0, 8, 9)],
+}
+
+
+def chord_answers(clip: int) -> dict[str, str]:
+    """The truth about one clip. Any 16 clips in a row hold every combination of answers once."""
+    return {kind: texts[1 + (clip >> bit & 1)] for bit, (kind, texts) in enumerate(QUESTIONS.items())}
+
+
+def chord_clip(clip: int) -> np.ndarray:
+    """Two chords of half a second each, at 24 kHz, with a key, tuning, voicing, timbre and noise of their own."""
+    truth, rng = chord_answers(clip), generator(0, "chord questions", clip)
+    lower = rng.uniform(50, 74)
+    basses = [lower, lower + rng.integers(1, 5)][:: 1 if truth["motion"] == "up" else -1]
+    chords = [
+        bass + rng.choice(CHORDS[truth[kind]]) + 12 * rng.integers([1, 2, 2])
+        for bass, kind in zip(basses, ("mode", "ending"), strict=True)
+    ]
+    tilt = rng.uniform(0.7, 1.4) + 0.7 * (truth["tone"] == "dark")
+    timbre = Timbre(tuple(np.arange(1, 9) ** -tilt * rng.uniform(0.7, 1.3, 8)), decay=rng.uniform(0, 3))
+    sound = synthesize(*chords, timbre=timbre, seconds=SECONDS / 2, sample_rate=DOWNSTREAM.rate)
+    noise = rng.normal(0, sound.std() * 10 ** (-rng.uniform(20, 40) / 20), len(sound))
+    return ((sound + noise) * rng.uniform(0.5, 1.5)).astype(np.float32)
+
+
+def chord_questions() -> pd.DataFrame:
+    """Four questions about each synthetic clip."""
+    rows = [
+        (clip, QUESTIONS[kind][0], answer, kind, str(split))
+        for clip, split in enumerate(np.repeat(list(SPLITS), list(SPLITS.values())))
+        for kind, answer in chord_answers(clip).items()
+    ]
+    return pd.DataFrame(rows, columns=["audio", "question", "answer", "kind", "split"])
+
+
+def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False) -> pd.DataFrame:
+    """The pairs from `read_musicqa` that can be used. Missing or unreadable audio is an error that names it."""
+    missing = sorted(set(pairs.audio[~pairs.found]))
+    if missing and not skip_missing:
+        raise InputError(
+            f"{len(missing):,} of {pairs.audio.nunique():,} tracks are not in {folder / 'audios'}: "
+            f"{', '.join(missing[:20])}{', ...' * (len(missing) > 20)}; add them, or set skip_missing"
+        )
+    kept = pairs[pairs.found].reset_index(drop=True)
+    for split in SPLITS:
+        if kept.audio[kept.split == split].nunique() < (needed := 1 + (split == "test")):
+            raise InputError(f"{folder} needs at least {needed} {split} track(s) with audio")
+    for name in kept.audio.unique():
+        audio_seconds(folder / "audios" / name)
+    return kept
+
+
+def prepare(
+    pairs: pd.DataFrame,
+    folder: Path | None = None,
+    *,
+    seconds: float = SECONDS,
+    target: Path | None = None,
+    **encoder: Any,
+) -> Path:
+    """Write a set's file, to `target` or the cache. The audio is MusicQA's in `folder`, or else `chord_clip`.
+
+    `encoder` holds options of `extract`.
+    """
+    from assaybook.studies.dissonance_excerpts import extract
+
+    def samples(name: Any) -> np.ndarray:
+        if folder is None:
+            return chord_clip(int(name))
+        return read_audio(folder / "audios" / name, DOWNSTREAM.rate, seconds=seconds)
+
+    clips, names = pd.factorize(pairs.audio)
+    # Arrays pad every text to the longest, so the table goes in as one.
+    labels = {"pairs": np.frombuffer(pairs.assign(clip=clips).to_json(orient="records").encode(), np.uint8)}
+    excerpts = extract(map(samples, names), seconds=seconds, labels=labels, total=len(names), **encoder)
+    if target is None:
+        name = hashlib.sha256(labels["pairs"].tobytes() + excerpts.embeddings.tobytes()).hexdigest()[:16]
+        target = project.cache_folder() / "dissonance" / f"questions-{name}-{seconds:g}.npz"
+    excerpts.save(target)
+    return target
+
+
+def chord_features(target: Path) -> None:
+    """The recipe of the input `chord-features`."""
+    prepare(chord_questions(), target=target)
