@@ -24,6 +24,8 @@ parts:
       - file: notebooks/dissonance/timbre_and_loudness
       - file: notebooks/dissonance/listeners
       - file: notebooks/dissonance/analyze
+      - file: notebooks/dissonance/question_answering
+      - file: notebooks/dissonance/paired_seeds
   - caption: Likelihood bounds
     chapters:
       - file: book/tube/index
@@ -68,6 +70,7 @@ parts:
       - file: book/manual/kernels
       - file: book/manual/audit
       - file: book/manual/dissonance
+      - file: book/manual/questions
       - file: book/manual/tube
       - file: book/manual/antispoof
       - file: book/manual/diffusion
