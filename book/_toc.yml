@@ -24,6 +24,9 @@ parts:
       - file: notebooks/dissonance/timbre_and_loudness
       - file: notebooks/dissonance/listeners
       - file: notebooks/dissonance/analyze
+      - file: notebooks/dissonance/adapter
+      - file: notebooks/dissonance/emotion
+      - file: notebooks/dissonance/ablations
       - file: notebooks/dissonance/question_answering
       - file: notebooks/dissonance/paired_seeds
   - caption: Likelihood bounds
@@ -70,6 +73,7 @@ parts:
       - file: book/manual/kernels
       - file: book/manual/audit
       - file: book/manual/dissonance
+      - file: book/manual/adapter
       - file: book/manual/questions
       - file: book/manual/tube
       - file: book/manual/antispoof

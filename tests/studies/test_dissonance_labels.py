@@ -17,7 +17,6 @@ from assaybook.studies.dissonance_stand_ins import emopia, vgmidi
 from assaybook.studies.dissonance_tasks import tasks
 
 QUICK = {"seconds": 1.0, "clips": 1000, "encoder": "bands", "layers": [1]}
-OPTIONS = SIZES["slim"] | {"epochs": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -144,9 +143,11 @@ def test_a_table_of_ones_own_is_learned_from(tmp_path):
     for number in range(24):
         tone(tmp_path / f"audio/{number}.wav", number)
     table = write(tmp_path / "mine.csv", "\n".join(["path,pitch,half", *rows]))
-    data = tasks([], labels=str(table), **QUICK).data["Your labels"]
-    options = OPTIONS | {"epochs": 30, "learning_rate": 0.01, "dropout": 0.0}
-    found = emotion_run(data=data, condition="baseline", seed=0, folds=3, options=options)
+    chosen = tasks([], labels=str(table), **QUICK)
+    options = chosen.options("Your labels", "slim", 10)
+    found = emotion_run(
+        data=chosen.data["Your labels"], condition="baseline", seed=0, folds=3, options=options
+    )
     assert min(found["score/mine/pitch/R²"], found["score/mine/half/accuracy"]) > 0.5
 
 

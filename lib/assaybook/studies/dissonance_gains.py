@@ -29,9 +29,11 @@ NAMES = {
 }
 
 
-def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.DataFrame:
+def gains(
+    runs: pd.DataFrame, treatment: str, controls: Sequence[str], *, level: float = 0.95
+) -> pd.DataFrame:
     """`compare` over seeds, and in `song_low` and `song_high` a bootstrap interval over the tested groups."""
-    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls)
+    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls, level=level)
 
     def over_songs(control: str) -> tuple[float, float]:
         samples = []
@@ -41,7 +43,10 @@ def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.Dat
             )
             samples.append(np.column_stack([theirs - ours, own.shares.iloc[0]]))
         found = bootstrap(
-            lambda *parts: np.mean([np.divide(*part.sum(0)) for part in parts]), *samples, paired=False
+            lambda *parts: np.mean([np.divide(*part.sum(0)) for part in parts]),
+            *samples,
+            paired=False,
+            level=level,
         )
         return found.low, found.high
 
@@ -52,6 +57,7 @@ def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.Dat
 def widest(table: pd.DataFrame, *, sound: bool = True) -> Estimate:
     """The smallest gain in a table of `gains`, with an interval that covers both kinds of chance.
 
+    The least of several upper ends is too low by chance, unless the table's `level` allows for their number.
     An experiment that is not `sound`, because its host or its positive control failed, bounds nothing.
     """
     low, high = table[["low", "song_low"]].min(axis=1).min(), table[["high", "song_high"]].max(axis=1).min()

@@ -9,9 +9,11 @@ from assaybook.base.errors import InputError
 from assaybook.lab.inputs import Input
 from assaybook.studies.dissonance_corpus import prepare, require_audio
 from assaybook.studies.dissonance_labels import read_labels, read_music2emo
+from assaybook.studies.dissonance_sizes import SIZES
 from assaybook.studies.dissonance_stand_ins import TITLES, stand_in
 
 CONTROL = TITLES["control"]
+ENOUGH = 500  # clips
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Tasks:
     data: dict[str, Input | Path]
     missing: tuple[str, ...] = ()
     shared: int = 0
+    own_clips: int = ENOUGH
+
+    def options(self, title: str, size: str, epochs: int) -> dict[str, Any]:
+        """How to train on one task. A small set of the user's gets more epochs, for as many steps as a large one."""
+        times = 1 if title == CONTROL else -(-ENOUGH // self.own_clips)
+        return SIZES[size] | {"epochs": epochs * times} | ({"patience": 10 * times} if times > 1 else {})
 
 
 def tasks(
@@ -47,13 +55,14 @@ def tasks(
     elif folder is not None:
         title, corpus = "The paper's sets", read_music2emo(folder)
     else:
-        names = [*sets, "control"]
+        names = [*(name for name in sets if name != "control"), "control"]
         return Tasks(
             {TITLES[name]: stand_in(name, seconds=seconds, clips=clips, **encoding) for name in names}
         )
     if not skip_missing:
         require_audio(corpus)
     missing, shared = corpus.missing, corpus.leaked & (not keep_shared)
-    own = prepare(corpus.where(~missing & ~shared), seconds=seconds, **encoding)
+    kept = corpus.where(~missing & ~shared)
+    own = prepare(kept, seconds=seconds, **encoding)
     data = {title: own, CONTROL: stand_in("control", clips=clips, **encoding)}
-    return Tasks(data, tuple(map(str, corpus.clips.source[missing])), int(shared.sum()))
+    return Tasks(data, tuple(map(str, corpus.clips.source[missing])), int(shared.sum()), len(kept))
