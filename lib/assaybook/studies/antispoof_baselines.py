@@ -56,7 +56,8 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
     """A published checkpoint's `scores_<set>` on each test set, whose clips are cut or repeated to 4 s."""
     from assaybook.antispoof.checkpoints import load_detector
 
-    detector, outputs = load_detector(checkpoint.path()), {}
+    detector = load_detector(checkpoint.path())
+    outputs: dict[str, Any] = {}
     for name, clips in progress(_tests(open_sets([corpus])).items(), "scoring"):
         clips = balanced(clips, clips_per_set)
         scores = np.diff(detector.outputs(read_clips(clips.path, CLIP_SAMPLES)))[:, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ class Runs:
         rows = [
             {name: 100 * metric(curve) for name, curve in curves(run)} for _, run in self.table.iterrows()
         ]
-        return pd.DataFrame(rows, self.table.index)
+        found = pd.DataFrame(rows, self.table.index)
+        return found[sorted(found, key=lambda name: name != self.in_domain)]
 
     @property
     def in_domain(self) -> str | None:
@@ -101,30 +103,33 @@ def train_grid(
     changes = {name: value for name, value in changes.items() if value is not None}
     if "front_end" in changes and Path(changes["front_end"]).is_dir():
         changes["front_end"] = Path(changes["front_end"])
-    design = SCALES[scale] | changes | {"lora_rank": lora_rank}
+    design: dict[str, Any] = SCALES[scale] | changes | {"lora_rank": lora_rank}
     if corpora:
         design["corpora"] = [Path(folder) for folder in corpora]
         if not set(open_sets(design["corpora"])) - {"train", "dev"}:
             raise InputError("the corpora have no set to test on, only 'train' or 'dev'")
     if not design["corpora"]:
         raise InputError("the paper's scale needs `corpora`: the folders of its five data sets")
-    index = pd.MultiIndex.from_product([list(configurations), range(seeds)], names=["configuration", "seed"])
-    record = "antispoof/main_table" if lora_rank else "antispoof/seed_noise"
-    if recording():
-        grid(training_run, [SHORTENED | {"lora_rank": lora_rank}], record=record)
-    trials = [design | {"branches": BRANCHES[name], "seed": seed} for name, seed in index]
-    table = grid(training_run, trials, record=record, parallel=scale != "paper").set_axis(index)
+    tables = []
+    for page, names in groupby(configurations, lambda name: _recorded_by(name, lora_rank)):
+        record = f"antispoof/{page}"
+        if recording():
+            grid(training_run, [SHORTENED | {"lora_rank": lora_rank}], record=record)
+        index = pd.MultiIndex.from_product([list(names), range(seeds)], names=["configuration", "seed"])
+        trials = [design | {"branches": BRANCHES[name], "seed": seed} for name, seed in index]
+        tables.append(grid(training_run, trials, record=record, parallel=scale != "paper").set_axis(index))
+    table = pd.concat(tables)
     run = table.iloc[0]
     tested = {name for name, _ in curves(run)}
     faithful = scale == "paper" and lora_rank == 16 and not changes and tested == PAPER_SETS
     return Runs(table, None if faithful else _described(run))
 
 
+def _recorded_by(configuration: str, lora_rank: int) -> str:
+    return "interactions" if configuration in LEFT_OUT else "main_table" if lora_rank else "seed_noise"
+
+
 def _described(run: pd.Series) -> str:
-    model = f"{run.layers} of the layers of " * bool(run.layers) + Path(run.front_end).name
-    data = " and ".join(corpus.name for corpus in run.corpora)
-    clips = min(run.training_clips, run.clips_per_set) if run.training_clips and run.clips_per_set else None
-    return (
-        f"{model}, {'with LoRA' if run.lora_rank else 'frozen'}, trained for {run.epochs} epochs on "
-        f"{f'at most {clips} clips of ' if clips else ''}{data}"
-    )
+    kept = [f"{run.layers} layer{'s' * (run.layers != 1)}"] if run.layers else []
+    model = f"{Path(run.front_end).name} ({', '.join([*kept, 'LoRA' if run.lora_rank else 'frozen'])})"
+    return f"{model} trained on {' and '.join(corpus.name for corpus in run.corpora)}"

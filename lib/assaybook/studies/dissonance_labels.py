@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -132,7 +133,8 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
     others = [
         c for c in table.columns if c not in ("path", "group", "split") and not c.startswith("Unnamed: ")
     ]
-    typed, columns = read_table(path, header=True), {}
+    typed = read_table(path, header=True)
+    columns: dict[str, Any] = {}
     for name in targets or others:
         if name not in others:
             raise unknown(f"target column of {path}", name, others)
@@ -140,7 +142,7 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
     if not columns:
         raise InputError(f"{path} has no column of targets beside {', '.join(table.columns)}")
     files = [path.parent / name.replace("\\", "/") for name in table.path]
-    splits = (
+    splits: list[Any] = (
         [SPLIT_NAMES.get(name.lower()) for name in table.split] if "split" in table else [""] * len(table)
     )
     if None in splits:

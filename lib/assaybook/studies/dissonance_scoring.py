@@ -78,7 +78,8 @@ def scores(labels: Labels, predictions: np.ndarray) -> dict[str, Any]:
     """
     from sklearn import metrics
 
-    tested, found, errors = np.isfinite(predictions[:, 0]), {}, []
+    found: dict[str, Any] = {}
+    tested, errors = np.isfinite(predictions[:, 0]), []
     heads = heads_of(labels)
     for name in dict.fromkeys(labels["set"][tested].tolist()):
         for kind, head, own in heads:
