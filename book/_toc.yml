@@ -42,6 +42,10 @@ parts:
       - file: book/antispoof/index
       - file: notebooks/antispoof/branches
       - file: notebooks/antispoof/corpus
+      - file: notebooks/antispoof/main_table
+      - file: notebooks/antispoof/temperature
+      - file: notebooks/antispoof/interactions
+      - file: notebooks/antispoof/seed_noise
       - file: notebooks/antispoof/evaluate
       - file: notebooks/antispoof/detect
   - caption: Conditional diffusion

@@ -25,7 +25,7 @@ def test_a_grid_on_a_users_corpus_is_laid_out_by_configuration_and_seed(encoders
     assert (set(temperatures.configuration), len(temperatures)) == ({"LearnT"}, 2 * 2 * 3)
     assert list(temperatures.value[temperatures.epoch == 0]) == pytest.approx([2] * 4)
     assert runs.in_domain is None
-    assert runs.stand_in.startswith("2 of the layers of base, with LoRA, trained for 2 epochs")
+    assert runs.stand_in == f"base (2 layers, LoRA) trained on {corpus.name}"
 
 
 def test_a_grid_with_nothing_to_train_or_test_on_is_refused_before_any_training(corpus):

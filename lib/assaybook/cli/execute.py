@@ -24,6 +24,12 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
+KERNEL_OPTIONS = [
+    "--IPKernelApp.log_level=CRITICAL",
+    "--HistoryManager.enabled=False",
+    # On a busy machine a kernel may flush a stream that its shutdown has closed, and log a harmless traceback.
+    "--IPKernelApp.exec_lines=__import__('logging').getLogger('tornado').setLevel('CRITICAL')",
+]
 PROGRESS_BAR = re.compile(r"\r[^\r\n]*|\n\r|\x1b\[A")
 TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -57,7 +63,7 @@ def execute(name: str, overrides: Mapping[str, Any], settings: Mapping[str, str]
                 progress_bar={"desc": name, "leave": False, "ncols": 90, "disable": not sys.stderr.isatty()},
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
+                extra_arguments=list(KERNEL_OPTIONS),
             )
         except papermill.PapermillExecutionError as error:
             if error.ename == InputError.__name__:

@@ -130,6 +130,6 @@ def _recorded_by(configuration: str, lora_rank: int) -> str:
 
 
 def _described(run: pd.Series) -> str:
-    kept = [f"{run.layers} layer{'s' * (run.layers != 1)}"] if run.layers else []
+    kept = [f"{run.layers} layer{'' if run.layers == 1 else 's'}"] if run.layers else []
     model = f"{Path(run.front_end).name} ({', '.join([*kept, 'LoRA' if run.lora_rank else 'frozen'])})"
     return f"{model} trained on {' and '.join(corpus.name for corpus in run.corpora)}"

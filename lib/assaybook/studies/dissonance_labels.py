@@ -134,7 +134,7 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
         c for c in table.columns if c not in ("path", "group", "split") and not c.startswith("Unnamed: ")
     ]
     typed = read_table(path, header=True)
-    columns: dict[str, Any] = {}
+    columns: dict[tuple[str, str, str], Any] = {}
     for name in targets or others:
         if name not in others:
             raise unknown(f"target column of {path}", name, others)
