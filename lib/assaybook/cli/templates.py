@@ -17,7 +17,7 @@ from assaybook.lab import project
 def fill_in(folder: Path, findings: Findings) -> None:
     """Replace each template among the Markdown files in `folder` and below by its page."""
     jinja = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
-    jinja.filters["as"] = format
+    jinja.filters["as"] = _formatted
     jinja.globals |= {
         "book": findings,
         "claim": findings.claim,
@@ -33,3 +33,8 @@ def fill_in(folder: Path, findings: Findings) -> None:
                 write_text(page, jinja.from_string(text).render().lstrip())
             except (InputError, TemplateError, TypeError) as error:
                 raise InputError(f"{page.relative_to(folder.parent).as_posix()}: {error}") from None
+
+
+def _formatted(stored: float | str | None, spec: str) -> str:
+    """A number from a notebook's results, where NaN is None and infinity a string."""
+    return format(stored if isinstance(stored, int | float) else float(stored or "nan"), spec)
