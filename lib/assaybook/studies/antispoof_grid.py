@@ -10,6 +10,8 @@ import pandas as pd
 
 from assaybook.antispoof.metrics import DetCurve, det_curve
 from assaybook.base.errors import InputError, unknown
+from assaybook.base.paired import paired
+from assaybook.base.stats import Estimate
 from assaybook.lab.grid import grid, recording
 from assaybook.lab.inputs import Input
 from assaybook.studies.antispoof_runs import CONFIGURATIONS, MINIATURE, training_run
@@ -82,6 +84,11 @@ def curves(run: Mapping[str, Any] | pd.Series) -> Iterator[tuple[str, DetCurve]]
 def by_seed(values: pd.Series) -> pd.DataFrame:
     """One value a run, as a row for each seed and a column for each configuration."""
     return values.unstack("configuration")[values.index.unique("configuration")]
+
+
+def mean_change(differences: pd.Series, *, level: float = 0.95) -> Estimate:
+    """The mean of differences paired by seed. EERs move in steps, so a few equal ones are not certainty."""
+    return paired(differences, 0 * differences, level=level).difference
 
 
 def train_grid(
