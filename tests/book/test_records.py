@@ -8,6 +8,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
+from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash
 from assaybook.lab import project, trials
 from assaybook.lab.inputs import Input, registry
@@ -55,7 +56,12 @@ def by_study(name):
 
 
 def recompute(function, trial, case):
-    fresh, marked = trials.perform(function, case, trial.arguments).outputs, function.study
+    try:
+        fresh, marked = trials.perform(function, case, trial.arguments).outputs, function.study
+    except InputError as error:
+        if str(error).startswith("cannot load") and isinstance(error.__cause__, OSError):
+            pytest.skip(f"its pretrained model cannot be downloaded: {error}")
+        raise
     assert fresh.keys() == trial.outputs.keys()
     for output, value in trial.outputs.items():
         if np.asarray(value).dtype.kind in "iuf":
