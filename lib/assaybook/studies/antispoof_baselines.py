@@ -15,7 +15,7 @@ from assaybook.base.progress import progress
 from assaybook.base.seeds import generator
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.studies.antispoof_sets import balanced, open_sets
+from assaybook.studies.antispoof_sets import balanced, held_out, open_sets
 
 
 @study(version=1, rtol=1e-2, atol=0.05)
@@ -58,7 +58,7 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
 
     detector = load_detector(checkpoint.path())
     outputs: dict[str, Any] = {}
-    for name, clips in progress(_tests(open_sets([corpus])).items(), "scoring"):
+    for name, clips in progress(held_out(open_sets([corpus])).items(), "scoring"):
         clips = balanced(clips, clips_per_set)
         scores = np.diff(detector.outputs(read_clips(clips.path, CLIP_SAMPLES)))[:, 0]
         outputs |= _labelled(name, scores, clips)
@@ -88,7 +88,7 @@ def probe_scores(
     sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets([corpus]).items()}
     if "train" not in sets:
         raise InputError(f"the probe needs a set called 'train'; the corpus has {', '.join(sets)}")
-    tests, training = _tests(sets), balanced(sets["train"], training_clips)
+    tests, training = held_out(sets), balanced(sets["train"], training_clips)
     encoder = Wav2VecFrontEnd(front_end, layers=layers, lora_rank=0).to(choose_device())
 
     def pooled(clips: pd.DataFrame) -> np.ndarray:
@@ -102,12 +102,6 @@ def probe_scores(
     for name, clips in tests.items():
         outputs |= _labelled(name, probe.decision_function(pooled(clips)), clips)
     return outputs
-
-
-def _tests(sets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    if not (tests := {name: clips for name, clips in sets.items() if name not in ("train", "dev")}):
-        raise InputError("the corpus has no set to test on, only 'train' or 'dev'")
-    return tests
 
 
 def _labelled(name: str, scores: np.ndarray, clips: pd.DataFrame) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from assaybook.base.stats import Estimate
 from assaybook.lab.grid import grid, recording
 from assaybook.lab.inputs import Input
 from assaybook.studies.antispoof_runs import CONFIGURATIONS, MINIATURE, training_run
-from assaybook.studies.antispoof_sets import open_sets
+from assaybook.studies.antispoof_sets import held_out, open_sets
 
 # The combinations that the paper leaves out.
 LEFT_OUT = {
@@ -53,8 +53,8 @@ class Runs:
         rows = [
             {name: 100 * metric(curve) for name, curve in curves(run)} for _, run in self.table.iterrows()
         ]
-        found = pd.DataFrame(rows, self.table.index)
-        return found[sorted(found, key=lambda name: name != self.in_domain)]
+        found, home = pd.DataFrame(rows, self.table.index), self.in_domain
+        return found[sorted(found, key=lambda name: name != home)]
 
     @property
     def in_domain(self) -> str | None:
@@ -113,8 +113,7 @@ def train_grid(
     design: dict[str, Any] = SCALES[scale] | changes | {"lora_rank": lora_rank}
     if corpora:
         design["corpora"] = [Path(folder) for folder in corpora]
-        if not set(open_sets(design["corpora"])) - {"train", "dev"}:
-            raise InputError("the corpora have no set to test on, only 'train' or 'dev'")
+        held_out(open_sets(design["corpora"]))  # refuse before any training
     if not design["corpora"]:
         raise InputError("the paper's scale needs `corpora`: the folders of its five data sets")
     tables = []

@@ -27,6 +27,13 @@ def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
     return sets
 
 
+def held_out(sets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The sets to test on, of which there must be one."""
+    if not (tests := {name: clips for name, clips in sets.items() if name not in ("train", "dev")}):
+        raise InputError("there is no set to test on, only 'train' or 'dev'")
+    return tests
+
+
 def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
     """At most `count` rows of a set, half from each class, always the same ones and in their order.
 
