@@ -65,3 +65,9 @@ def test_the_extreme_of_six_equal_means_is_rarely_declared_beyond_them(pick, sig
     found = [extreme(pick, mean_interval, six) for six in samples]
     assert [each.value for each in found] == pytest.approx([pick(six.mean(1)) for six in samples])
     assert 0.01 < np.mean([min(sign * each.low, sign * each.high) > 0 for each in found]) < 0.04
+
+
+@pytest.mark.parametrize(("count", "half"), [(1, np.inf), (5, np.inf), (6, 0)])
+def test_equal_values_are_certain_only_when_a_sign_test_would_say_so(count, half):
+    found = mean_interval([0.1 + 0.2, *[0.3] * (count - 1)])
+    assert (found.value, found.high - found.value) == (pytest.approx(0.3), half)

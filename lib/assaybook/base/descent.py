@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from assaybook.base.checks import whole_number
 
@@ -19,22 +20,23 @@ def descend(
 ) -> Iterator[int]:
     """Take AdamW steps on contiguous `weights`, and yield each step's number, from 1, once it is taken.
 
-    This calls the kernel behind `torch.optim.AdamW(fused=True)`. That class loads torch's compiler on first
-    use, which takes as long as a small fit.
+    This is the functional form of `torch.optim.AdamW`. The class loads torch's compiler on first use, which
+    takes as long as a small fit.
     """
     first, second = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
-    taken = torch.zeros((), device=weights[0].device)
+    taken = [torch.zeros((), device=weight.device) for weight in weights]
     for step in range(1, whole_number(steps, "steps") + 1):
         with torch.enable_grad():
             gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss(), weights)]
         with torch.no_grad():
-            torch._fused_adamw_(
+            adamw(
                 weights,
                 gradients,
                 first,
                 second,
                 [],
-                [taken.fill_(step)] * len(weights),
+                taken,
+                fused=True,
                 lr=rate(step),
                 beta1=betas[0],
                 beta2=betas[1],

@@ -40,8 +40,7 @@ def paired(first: Any, second: Any, *, level: float = 0.95, family: int = 1) -> 
     the interval and the p-values are uncorrected.
 
     With one pair, or equal differences, there is no spread for a t test to use. Its p-value is then the sign
-    test's, `detectable` is infinite, and the interval is the sign test's too: a point if there are enough
-    pairs for `level` (six at 95%), and unbounded otherwise.
+    test's, as is the interval of `mean_interval`, and `detectable` is infinite.
 
     >>> result = paired([0.71, 0.74, 0.69, 0.76], [0.70, 0.71, 0.67, 0.72])
     >>> f"{result.difference:.3f}, t {result.t_p:.3f}, sign {result.sign_p}"
@@ -60,10 +59,10 @@ def paired(first: Any, second: Any, *, level: float = 0.95, family: int = 1) -> 
     pairs, wins, losses = len(a), int((differences > 0).sum()), int((differences < 0).sum())
     sign_p = sign_test(wins, losses)
     if np.ptp(differences) <= rounding:
-        mean, half = float(differences.mean()), 0 if sign_test(pairs, 0) <= alpha else math.inf
-        return Paired(Estimate(mean, mean - half, mean + half), sign_p, sign_p, wins, losses, pairs, math.inf)
-    t_p = float(ttest_1samp(differences, 0).pvalue)
-    detectable = smallest_effect(float(differences.std(ddof=1)), pairs, alpha=strictest)
+        differences[:], t_p, detectable = differences.mean(), sign_p, math.inf
+    else:
+        t_p = float(ttest_1samp(differences, 0).pvalue)
+        detectable = smallest_effect(float(differences.std(ddof=1)), pairs, alpha=strictest)
     return Paired(mean_interval(differences, level=level), t_p, sign_p, wins, losses, pairs, detectable)
 
 

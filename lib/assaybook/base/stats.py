@@ -40,14 +40,20 @@ def wilson(successes: int, trials: int, *, level: float = 0.95) -> Estimate:
 
 
 def mean_interval(values: Any, *, level: float = 0.95) -> Estimate:
-    """A mean with Student's interval, which is unbounded for a single value."""
+    """A mean with Student's interval.
+
+    Equal values leave it no spread to use, and a few of them are no certainty. The interval is then the sign
+    test's: a point if there are enough for `level` (six at 95%), and unbounded otherwise.
+    """
     from scipy.special import stdtrit
 
     sample = as_array(values, "values", ndim=1).astype(np.float64)
     if not len(sample):
         raise InputError("values is empty")
-    mean, half = float(sample.mean()), np.inf
-    if len(sample) > 1:
+    mean = float(sample.mean())
+    if np.ptp(sample) <= 1e-12 * abs(mean):
+        half = 0.0 if 2 * 0.5 ** len(sample) <= 1 - level else np.inf
+    else:
         half = float(stdtrit(len(sample) - 1, (1 + level) / 2) * sample.std(ddof=1) / np.sqrt(len(sample)))
     return Estimate(mean, mean - half, mean + half)
 

@@ -45,7 +45,7 @@ def unseal(text: str) -> dict[str, Any]:
 
 def packed(wanted: Input, manifest: Path) -> Path:
     """Where a class's folder holds an input: beside the manifest, under the path that it has in the cache."""
-    return manifest.parent / wanted._cached().relative_to(project.cache_folder())
+    return manifest.parent / wanted.cached.relative_to(project.cache_folder())
 
 
 def use_downloads(notebook: str) -> None:
@@ -61,7 +61,7 @@ def use_downloads(notebook: str) -> None:
     needs = contents["notebooks"].get(notebook, {})
     for wanted in map(Input, needs.get("inputs", [])):
         if not wanted.available and packed(wanted, manifest).exists():
-            with replacing(wanted._cached()) as target:
+            with replacing(wanted.cached) as target:
                 shutil.copyfile(packed(wanted, manifest), target)
     if needs.get("models"):
         os.environ["HF_HUB_CACHE"] = str(manifest.parent / MODELS)

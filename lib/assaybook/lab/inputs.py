@@ -47,13 +47,18 @@ class Input:
         return self.entry["sha256"]
 
     @property
+    def cached(self) -> Path:
+        """Where the user's cache keeps the file, once it is downloaded or rebuilt."""
+        return project.cache_folder() / "inputs" / self.sha256[:16] / Path(self.entry["file"]).name
+
+    @property
     def available(self) -> bool:
         """Whether `path` can answer with no network and no rebuilding."""
-        return self._local().exists() or self._cached().exists()
+        return self._local().exists() or self.cached.exists()
 
     def path(self) -> Path:
         """The file: shipped, under $ASSAYBOOK_DATA, downloaded, or rebuilt earlier by `assaybook data`."""
-        entry, local, cached = self.entry, self._local(), self._cached()
+        entry, local, cached = self.entry, self._local(), self.cached
         if local.exists():
             if _hash(local, local.stat().st_mtime_ns) != self.sha256:
                 raise InputError(f"{local} is not the registered {self.name!r}: its SHA-256 differs")
@@ -82,7 +87,7 @@ class Input:
         """Run the recipe, into `target` or the user's cache."""
         if "recipe" not in self.entry:
             raise InputError(f"{self.name!r} has no recipe; it comes from {self.entry['source']}")
-        target = target or self._cached()
+        target = target or self.cached
         with replacing(target) as scratch:
             pkgutil.resolve_name(self.entry["recipe"])(scratch)
         return target
@@ -91,6 +96,3 @@ class Input:
         entry = self.entry
         outside = None if entry.get("shipped") else os.environ.get("ASSAYBOOK_DATA")
         return Path(outside or project.root() / "data/inputs") / entry["file"]
-
-    def _cached(self) -> Path:
-        return project.cache_folder() / "inputs" / self.sha256[:16] / Path(self.entry["file"]).name
