@@ -168,3 +168,12 @@ def test_group_files(tmp_path, name, save):
     np.testing.assert_array_equal(pd.factorize(read_groups(tmp_path / name, 12))[0], np.arange(12) // 3)
     with pytest.raises(InputError, match="labels for 20 rows"):
         read_groups(tmp_path / name, 20)
+
+
+def test_a_matrix_larger_than_memory_is_refused(tmp_path):
+    with (tmp_path / "vast.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": (2**45, 2048)}
+        )
+    with pytest.raises(InputError, match="does not fit in memory"):
+        read_embeddings(tmp_path / "vast.npy")

@@ -17,7 +17,7 @@ import numpy as np
 from assaybook.base.audio import READABLE, UNREADABLE
 from assaybook.base.checks import as_array, as_floats
 from assaybook.base.errors import InputError
-from assaybook.base.files import files_in
+from assaybook.base.files import files_in, into_memory
 from assaybook.base.table_layout import find_separator
 
 ARRAYS = frozenset([".npy", ".npz", ".pt", ".pth", ".safetensors"])
@@ -48,13 +48,14 @@ class Embeddings:
 def read_embeddings(path: str | Path) -> Embeddings:
     """Read a file of embeddings, or a folder with one array for each source file, as kadtk writes them."""
     path = Path(path)
-    if path.is_dir():
-        return _from_folder(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    if path.suffix.lower() in TABLES:
-        return _from_table(path)
-    values, groups, notes = _from_arrays(path)
+    with into_memory(path):
+        if path.is_dir():
+            return _from_folder(path)
+        if path.suffix.lower() in TABLES:
+            return _from_table(path)
+        values, groups, notes = _from_arrays(path)
     if values.ndim < 2:
         raise InputError(f"{path} holds one list of {values.size} numbers; it needs one row for each sample")
     if groups is not None and np.shape(groups) != (len(values),):
@@ -122,8 +123,6 @@ def _load(path: Path) -> Any:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
             return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
-    except MemoryError:
-        raise InputError(f"{path} does not fit in memory; save a random subset of its rows") from None
     except failures as error:
         raise InputError(
             f"{path} is damaged, or holds Python objects, which are never loaded; save plain arrays or tensors"

@@ -1,10 +1,12 @@
-"""Writing a file whole or not at all, listing a folder, and hashing files by content."""
+"""Writing a file whole or not at all, reading one into memory, listing a folder, and hashing by content."""
 
 import hashlib
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from assaybook.base.errors import InputError
 
 
 @contextmanager
@@ -23,6 +25,15 @@ def write_text(target: Path, text: str) -> None:
     """Replace `target` with UTF-8 text that has the same bytes on every platform."""
     with replacing(target) as scratch:
         scratch.write_bytes(text.encode())
+
+
+@contextmanager
+def into_memory(path: Path) -> Iterator[None]:
+    """A block that reads all the rows in `path`, and refuses it if they do not fit."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory; save a random subset of its rows") from None
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:

@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from assaybook.base.errors import InputError
+from assaybook.base.files import into_memory
 from assaybook.base.table_layout import (
     BLANK,
     LOOKALIKES,
@@ -55,13 +56,10 @@ def read_table(
     """
     path = Path(path)
     try:
-        if path.suffix.lower() in {".parquet", ".pq"}:
-            frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind == "i")
-            frame = frame.astype("string").fillna("") if as_text else frame
-            frame.attrs = {"path": str(path)}
-            return frame
-        return _read_text(path, header, as_text)
+        with into_memory(path):
+            if path.suffix.lower() in {".parquet", ".pq"}:
+                return _read_parquet(path, as_text)
+            return _read_text(path, header, as_text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or Parquet") from None
     except OSError as error:
@@ -103,6 +101,14 @@ def numbers(column: pd.Series) -> np.ndarray:
     row, cell = (words or [(row, cell) for row, cell in filled if "," in cell] or filled)[0]
     problem = "is not a number" if words else "is written unlike the other numbers"
     raise InputError(f"{locate(column, row)}: {cell!r} in column {str(column.name)!r} {problem}")
+
+
+def _read_parquet(path: Path, as_text: bool) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
+    frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind == "i")
+    frame = frame.astype("string").fillna("") if as_text else frame
+    frame.attrs = {"path": str(path)}
+    return frame
 
 
 def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
