@@ -19,7 +19,7 @@ sphinx:
   config:
     html_static_path: [book/_static]
     html_css_files: [assaybook.css]
-    html_js_files: [download.js, ledger.js, print.js]
+    html_js_files: [download.js, enlarge.js, ledger.js, print.js]
     html_context: {default_mode: auto}
     html_show_search_summary: false  # summaries are fetched, which a page opened from disk may not do
     mathjax_path: tex-svg-full.js

@@ -13,7 +13,8 @@ import pytest
 
 from assaybook.base.errors import InputError
 from assaybook.cli import CommandError, classroom
-from assaybook.cli.editions import RELATIVE_LINK, Source, link_target, tags
+from assaybook.cli.editions import Source, link_target
+from assaybook.cli.publish import RELATIVE_LINK, tags
 from assaybook.cli.slides import SEGMENT, WALKTHROUGHS
 from assaybook.lab import project
 from assaybook.lab.classroom import answers, seal, use_downloads
@@ -172,9 +173,9 @@ def test_a_choice_of_papers(tmp_path):
 @pytest.mark.parametrize(
     ("place", "papers", "message"),
     [
-        (".", [], "not free"),
-        ("mine", [], "not free"),
-        ("mine/x", [], "not free"),
+        (".", [], "already holds"),
+        ("mine", [], "is a file"),
+        ("mine/x", [], "is a file"),
         ("x", ["kernel"], "'kernels'"),
     ],
 )

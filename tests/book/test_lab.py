@@ -13,8 +13,9 @@ import pytest
 
 from assaybook.base.errors import InputError
 from assaybook.cli.classroom import write_class
-from assaybook.cli.editions import Source, tags
+from assaybook.cli.editions import Source
 from assaybook.cli.jupyterlab import locate
+from assaybook.cli.publish import tags
 from assaybook.lab import project
 from assaybook.lab.classroom import answers
 

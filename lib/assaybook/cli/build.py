@@ -18,17 +18,18 @@ from assaybook.cli import CommandError, publish
 from assaybook.cli.credits import credits
 from assaybook.cli.execute import TERMINAL_COLOUR, Execution, execute
 from assaybook.cli.findings import Findings
+from assaybook.cli.folders import require_empty
 from assaybook.cli.ledger import ledger
 from assaybook.cli.templates import fill_in
 from assaybook.lab import project, results
 
+JUPYTER_BOOK = "import assaybook.cli as c; c.start_quickly(); from jupyter_book.cli.main import main; main()"
 LITTER = shutil.ignore_patterns("__pycache__", ".ipynb_checkpoints", ".ruff*")
 
 
 def init(folder: Path) -> None:
     """Copy the installed book's sources into a new or empty folder."""
-    if folder.is_file() or any(folder.glob("[!.]*")):
-        raise InputError(f"{folder} already holds something; name a new or empty folder")
+    require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
     for name in project.SOURCES:
         source = project.installed() / name
@@ -41,11 +42,16 @@ def init(folder: Path) -> None:
 def accept(name: str, settings: dict[str, str]) -> None:
     """Execute a notebook with its defaults, and make its outputs and values the stored ones."""
     _own_copy()
+    path = project.notebook(name)
+    before = content_hash(path)
     if settings.get("ASSAYBOOK_RECORD"):
         execute(name, {}, settings)  # the page that is kept then reads the record, as every later run will
         settings = {}
     with tempfile.TemporaryDirectory() as empty:  # as in the tests, nothing may come from the cache
-        _save(execute(name, {}, settings | {"ASSAYBOOK_CACHE": empty}), project.notebook(name))
+        done = execute(name, {}, settings | {"ASSAYBOOK_CACHE": empty})
+    if content_hash(path) != before:
+        raise CommandError(f"{path} was edited while it ran, and is left as it is; accept it again")
+    _save(done, path)
 
 
 def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
@@ -58,8 +64,7 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     }
     found = {name: _stored_results(name, path) for name, path in pages.items()}
 
-    for folder in (staged, site, root / "_build/.doctrees"):
-        shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(staged, ignore_errors=True)
     shutil.copytree(root / "book", staged / "book", ignore=LITTER)
     shutil.copyfile(root / "_config.yml", staged / "_config.yml")
     for name, path in pages.items():
@@ -74,7 +79,9 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     write_text(staged / "book/_static/tex-svg-full.js", publish.mathjax())
     write_text(staged / "book/_static/vega.js", publish.vega())
 
-    command = [sys.executable, "-Pc", "from jupyter_book.cli.main import main; main()", "build", str(staged)]
+    for folder in (site, root / "_build/.doctrees"):
+        shutil.rmtree(folder, ignore_errors=True)
+    command = [sys.executable, "-Pc", JUPYTER_BOOK, "build", str(staged)]
     options = ["--toc", str(staged / "book/_toc.yml"), "--path-output", str(root), "-W", "-n", "--keep-going"]
     done = subprocess.run([*command, *options, "--all", "-q"], capture_output=True, check=False)
     if done.returncode:
@@ -90,7 +97,7 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
 
 
 def _own_copy() -> Path:
-    if project.root() == project.PACKAGED:
+    if project.root() == project.PACKAGED or not (project.root() / "book/_ext/offline.py").is_file():
         raise InputError("this is not a copy of the book; run `assaybook init DIR`, and then this inside DIR")
     return project.root()
 
@@ -107,9 +114,7 @@ def _executed(name: str, settings: dict[str, str]) -> Path:
         *(content_hash(path) for path in sorted((root / "data/records").glob(f"{paper}/*"))),
     ]
     digest, stamp = hashlib.sha256(" ".join(inputs).encode()).hexdigest(), target.with_suffix(".inputs")
-    if settings.get("ASSAYBOOK_FRESH") or not (
-        target.exists() and stamp.exists() and stamp.read_text() == digest
-    ):
+    if not (target.exists() and stamp.exists() and stamp.read_text(encoding="utf-8") == digest):
         print(f"Executing {name}", file=sys.stderr)
         _save(execute(name, {}, settings), target)
         write_text(stamp, digest)

@@ -12,6 +12,7 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import write_text
 from assaybook.cli import CommandError, slides
 from assaybook.cli.editions import Source, edition
+from assaybook.cli.folders import require_empty
 from assaybook.lab import project
 from assaybook.lab.classroom import FORMAT, MANIFEST, MODELS, STUDENTS, packed
 from assaybook.lab.inputs import Input
@@ -47,14 +48,12 @@ def write_class(folder: Path, papers: Collection[str], *, downloads: bool) -> No
     for paper in papers:
         if paper not in known:
             raise unknown("paper", paper, known)
-    if any(path.is_file() for path in (folder, *folder.parents)) or any(folder.glob("[!.]*")):
-        raise InputError(f"{folder} is not free; name a new or empty folder")
+    require_empty(folder)
     papers = [paper for paper in known if paper in papers or not papers]
     sources = {name: Source.of(name) for name in project.notebooks() if name.partition("/")[0] in papers}
 
-    made = (
-        folder / f".{uuid.uuid4().hex[:8]}"
-    )  # what tempfile makes would stay private to its owner on Windows
+    # What tempfile makes would stay private to its owner on Windows.
+    made = folder / f".{uuid.uuid4().hex[:8]}"
     made.mkdir(parents=True)
     try:
         if downloads:

@@ -16,11 +16,11 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from assaybook.base.errors import InputError
 from assaybook.cli.parameters import Interface
+from assaybook.cli.publish import RELATIVE_LINK, for_the_web, tags
 from assaybook.lab import classroom, project, results
 
 Audience = Literal["student", "teacher", "reader"]
 EXERCISE_NAME = re.compile(r"""page\.exercise\(\s*["']([^"']+)""")
-RELATIVE_LINK = re.compile(r'\[([^\]]+)\]\(([^\s():#]+\.(?:ipynb|md))(?:#[^\s)]*)?(?: "([^"]*)")?\)')
 FOLDED = {"jupyter": {"source_hidden": True}}
 PRESET_SWITCH = """
 
@@ -59,10 +59,6 @@ class Source:
         """The stored answer of a solution cell, as a line of code."""
         name = self.exercise(solution)
         return f"answer = {classroom.answers(self.results)[name]['value']!r}" if name else ""
-
-
-def tags(cell: NotebookNode) -> list[str]:
-    return cell.metadata.get("tags", [])
 
 
 def link_target(link: re.Match[str], folder: str) -> str:
@@ -121,8 +117,6 @@ def _exercise(source: Source, solution: NotebookNode, audience: Audience) -> lis
     answer = source.answer(solution)
     if audience == "reader":
         # JupyterLab unfolds the output of each cell that it runs, so a reader's solution is not a code cell.
-        from assaybook.cli.publish import for_the_web
-
         outputs = for_the_web(nbformat.from_dict({"cells": [solution]})).cells[0].outputs
         shown = [each.get("data", {}).get("text/html", "") for each in outputs]
         body = f"````python\n{solution.source}\n````\n\n<hr><pre>{escape(answer)}</pre>\n\n{''.join(shown)}"

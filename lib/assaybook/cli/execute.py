@@ -27,6 +27,7 @@ METADATA = {
 KERNEL_OPTIONS = [
     "--IPKernelApp.log_level=CRITICAL",
     "--HistoryManager.enabled=False",
+    "--IPKernelApp.exec_lines=__import__('assaybook.cli').cli.start_quickly()",
     # On a busy machine a kernel may flush a stream that its shutdown has closed, and log a harmless traceback.
     "--IPKernelApp.exec_lines=__import__('logging').getLogger('tornado').setLevel('CRITICAL')",
 ]

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import write_text
+from assaybook.cli.folders import require_folder
 from assaybook.lab import project
 
 # JupyterLab would otherwise ask the network for news, updates and extensions.
@@ -32,8 +33,7 @@ def locate(target: str, copies: Path) -> tuple[Path, Path]:
     if path.suffix == ".ipynb":
         raise InputError(f"there is no file {target}")
     project.notebook(target)
-    if blocked := [each for each in (copies, *copies.parents) if each.is_file()]:
-        raise InputError(f"--copies needs a folder, and {blocked[0]} is a file")
+    require_folder(copies)
 
     from assaybook.cli.editions import Source, edition
 

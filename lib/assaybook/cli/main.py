@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from assaybook.base.errors import InputError
-from assaybook.cli import CommandError
+from assaybook.cli import CommandError, start_quickly
 from assaybook.cli.parameters import Interface
 from assaybook.lab import project
 
@@ -174,6 +174,7 @@ def data(
 
 
 def main() -> None:
+    start_quickly()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -1,6 +1,5 @@
 """`assaybook run`: one notebook with the user's parameters, into a folder of its own."""
 
-import json
 import os
 import shlex
 import shutil
@@ -11,14 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import replacing, write_text
+from assaybook.base.files import content_hash, replacing, write_text
+from assaybook.cli.folders import RESULTS, files_of_an_earlier_run
 from assaybook.cli.parameters import Interface
 from assaybook.lab import project, results
 
 if TYPE_CHECKING:
     from assaybook.cli.compare import Comparison
-
-RESULTS = "results.json"
 
 
 def run(
@@ -54,11 +52,10 @@ def run(
         top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
         top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
         write_text(made / f"{Path(name).name}.ipynb", nbformat.writes(done.notebook))
-        write_text(made / "index.html", standalone(done.notebook, interface.title))
-        files = sorted(file.name for file in made.iterdir())
-        write_text(
-            out / RESULTS, results.dumps(done.results | {"beside_book": compared.as_json(), "files": files})
-        )
+        write_text(made / "index.html", standalone(done.notebook, interface.title, overrides))
+        files = {file.name: content_hash(file) for file in sorted(made.iterdir())}
+        about = {"beside_book": compared.as_json(), "files": list(files), "sha256": files}
+        write_text(out / RESULTS, results.dumps(done.results | about))
         for file in files:
             with replacing(out / file) as target:
                 shutil.copyfile(made / file, target)
@@ -71,16 +68,3 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, list):
         return [text for item in value for text in _texts(item)]
     return [value] if isinstance(value, str) else []
-
-
-def files_of_an_earlier_run(out: Path) -> list[str]:
-    """What a new run may replace in `out`. A folder that holds anything else is refused."""
-    if blocked := [path for path in (out, *out.parents) if path.is_file()]:
-        raise InputError(f"--out needs a folder, and {blocked[0]} is a file")
-    try:
-        ours = [RESULTS, *(Path(file).name for file in json.loads((out / RESULTS).read_bytes())["files"])]
-    except (OSError, ValueError, KeyError, TypeError):
-        ours = []
-    if foreign := sorted(path.name for path in out.glob("[!.]*") if path.name not in ours):
-        raise InputError(f"{out} holds {foreign[0]!r}, which no run made; give --out a new or empty folder")
-    return ours

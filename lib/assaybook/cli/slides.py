@@ -6,29 +6,19 @@ from dataclasses import dataclass
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Template
-from markdown_it import MarkdownIt
-from mdit_py_plugins.dollarmath import dollarmath_plugin
 from nbformat import NotebookNode
 
 from assaybook.base.errors import unknown
 from assaybook.base.files import write_text
 from assaybook.cli import publish
-from assaybook.cli.editions import RELATIVE_LINK, Source, link_target, tags
-from assaybook.lab import project
+from assaybook.cli.editions import Source, link_target
+from assaybook.cli.publish import PROSE, RELATIVE_LINK, folded, prose, tags
 
 CHARACTERS_ON_A_SLIDE = 600
 WALKTHROUGHS = "book/classroom"
 SEGMENT = re.compile(r"Minutes (\d+) to (\d+): (.+)")
-
-
-def _formula(tex: str, options: dict[str, Any]) -> str:
-    return rf"\[{escape(tex)}\]" if options["display_mode"] else rf"\({escape(tex)}\)"
-
-
-PROSE = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin, double_inline=True, renderer=_formula)
 
 
 @dataclass
@@ -41,9 +31,7 @@ def write_scripts(folder: Path) -> None:
     """Leave in `folder` what all slides share."""
     write_text(folder / "mathjax.js", publish.mathjax())
     write_text(folder / "vega.js", publish.vega())
-    write_text(
-        folder / "book.css", (project.root() / "book/_static/assaybook.css").read_text(encoding="utf-8")
-    )
+    write_text(folder / "book.css", publish.styles())
 
 
 def page_slides(source: Source, scripts: str) -> str:
@@ -60,18 +48,18 @@ def page_slides(source: Source, scripts: str) -> str:
                 if len(block) > room and not block.startswith("$$"):
                     slides.append(Slide(heading, ""))
                     room = CHARACTERS_ON_A_SLIDE
-                slides[-1].body += _prose(block)
+                slides[-1].body += prose(block)
                 room -= len(block)
         elif "solution" in tags(cell):
             shown = "".join(html for _, _, html in _exhibits(cell))
-            slides[-1].body += _folded(f"<pre>{escape(source.answer(cell))}</pre>{shown}")
+            slides[-1].body += folded("Answer", f"<pre>{escape(source.answer(cell))}</pre>{shown}")
         else:
             for role, _, html in _exhibits(cell):
                 if role == "answer":
                     ending = [Slide(source.interface.title, html)]
                 elif role == "audio" or (role == "sentence" and _has_room(slides[-1], heading)):
                     slides[-1].body += html
-                elif role not in ("footer", "download"):
+                elif role not in ("footer", "download", "parameters"):
                     slides.append(Slide(heading, html))
     kept = [slide for slide in slides if slide.heading != "References"]
     return _document(source.interface.title, scripts, slides=kept + ending)
@@ -90,18 +78,18 @@ def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str)
         if block.startswith("#"):
             heading, current = block.lstrip("# "), None
         elif heading == "Goals":
-            slides.append(Slide(title, _prose(block)))
+            slides.append(Slide(title, prose(block)))
         elif not (segment := SEGMENT.fullmatch(heading)):
             continue
         elif figures := [link for link in RELATIVE_LINK.finditer(block) if link[3]]:
             slides += [Slide(segment[3], _figure(sources, link)) for link in figures]
             current = None
         elif block.startswith("**"):
-            slides.append(current := Slide(segment[3], _prose(block.removeprefix("**Ask:**"))))
+            slides.append(current := Slide(segment[3], prose(block.removeprefix("**Ask:**"))))
         elif current and block.startswith("$$"):
-            current.body += _prose(block)
+            current.body += prose(block)
         elif current and block.startswith(">"):
-            current.body += _folded(_prose(block))
+            current.body += folded("Answer", prose(block))
         else:
             current = None
     return _document(title, scripts, slides=slides)
@@ -109,7 +97,7 @@ def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str)
 
 def handout(walkthrough: str, scripts: str) -> str:
     """A walkthrough as one page, to read or print."""
-    return _document(walkthrough.partition("\n")[0].lstrip("# "), scripts, text=_prose(walkthrough))
+    return _document(walkthrough.partition("\n")[0].lstrip("# "), scripts, text=prose(walkthrough))
 
 
 def _has_room(slide: Slide, heading: str) -> bool:
@@ -145,14 +133,6 @@ def _blocks(markdown: str) -> Iterator[str]:
     for token in PROSE.parse(markdown):
         if token.level == 0 and token.map:
             yield "\n".join(lines[slice(*token.map)]).strip()
-
-
-def _prose(markdown: str) -> str:
-    return PROSE.render(RELATIVE_LINK.sub(r"\1", markdown))  # the book's other pages are not beside it
-
-
-def _folded(html: str) -> str:
-    return f"<details><summary>Answer</summary>{html}</details>"
 
 
 def _document(title: str, scripts: str, *, slides: list[Slide] | None = None, text: str = "") -> str:

@@ -13,8 +13,9 @@ from urllib.parse import quote
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import write_text
+from assaybook.cli.folders import RESULTS, files_of_an_earlier_run
 from assaybook.cli.parameters import Interface, split_assignment
-from assaybook.cli.run import RESULTS, files_of_an_earlier_run, run
+from assaybook.cli.run import run
 from assaybook.lab import project, results
 
 if TYPE_CHECKING:

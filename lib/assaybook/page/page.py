@@ -19,18 +19,13 @@ from assaybook.lab import classroom, grid, project, results
 from assaybook.lab.claims import claim_row, claim_table, claims
 from assaybook.lab.records import Record
 from assaybook.lab.trials import environment
-from assaybook.page import exercises, media, theme
+from assaybook.page import exercises, jupyterlab, media, theme
 from assaybook.page.text import counted, listed
 
 RTOL, ATOL = 1e-3, 1e-6
 LARGEST_EMBEDDED_FILE = 2**21
 # JupyterLab draws this type with no network; `cli.publish` turns it into HTML for the book.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
-# JupyterLab does not load the book's style sheet, so the footer brings the little that tables need.
-JUPYTERLAB_STYLE = (
-    "<style>.jp-OutputArea .claims small {display: block} "
-    ".jp-OutputArea :is(.claims, .result-table) :is(th, td) {text-align: left; vertical-align: top}</style>"
-)
 
 
 class Page:
@@ -51,6 +46,7 @@ class Page:
         classroom.use_downloads(name)
         grid.usage.clear()
         theme.apply_theme()
+        jupyterlab.keep_solutions_folded()
 
     def say(self, markdown: str) -> None:
         """Show a result sentence. Wrap a user's text in `literal`."""
@@ -228,7 +224,7 @@ class Page:
         return (
             f"<p>To re-run this page:</p><pre>{escape(command.strip())} --out my-run</pre>"
             f"<p>This run took {found['seconds']:,.0f} s ({escape(found['environment']['hardware'])}). "
-            f"{escape(origin)}</p>{JUPYTERLAB_STYLE}"
+            f"{escape(origin)}</p>{jupyterlab.TABLE_STYLE}"
         )
 
     def _show(
