@@ -80,6 +80,19 @@ def test_nothing_underflows(steps):
     assert tube.exact(model, TOKENS, steps=steps) == pytest.approx([expected], rel=1e-12)
 
 
+def test_likely_and_very_unlikely_blocks_share_a_table():
+    models = [mixer(4, scale=scale) for scale in (1.0, 3000.0, 300.0, 2.0)]
+    table = np.concatenate([tube.table(model, TOKENS[:4]) for model in models])
+    expected = [brute_force(model.denoiser, 3, TOKENS[:4], 4, 5) for model in models]
+    assert max(expected) > -20 and min(expected) < -800
+    assert recursion.log_likelihood(table.tolist(), steps=5) == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_misshapen_table_is_named():
+    with pytest.raises(InputError, match=r"not \(1, 9, 4\)"):
+        tube.weights_from_table(np.zeros((1, 9, 4)), orders=2, steps=None, rng=np.random.default_rng(0))
+
+
 @pytest.mark.parametrize(("steps", "chance"), [(None, 0.5), (2, 0.375)])
 def test_tokens_of_probability_zero(steps, chance):
     def copier(ids):

@@ -25,7 +25,7 @@ LARGEST_EXACT_BLOCK = 18
 LARGEST_TABLE = 2**27
 TIMED_FROM_PASSES = 50_000
 PROBE_SECONDS = 0.1
-SECONDS_A_PARTITION_PAIR = 3e-8
+SECONDS_A_PARTITION_PAIR = 1e-8
 # What each value is, as a statement about the log-likelihood.
 KINDS = {
     "exact": "exact",

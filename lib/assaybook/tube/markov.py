@@ -24,7 +24,9 @@ def markov_chain(initial: Any, transition: Any, *, block_size: int) -> MaskedMod
     allows = np.vstack([np.eye(states), np.ones(states)])
 
     def denoiser(ids: torch.Tensor) -> np.ndarray:
-        evidence = allows[ids.numpy().T]
+        # The chain forgets all but the last token before the first mask.
+        skip = max(int((ids.numpy() == states).any(0).argmax()) - 1, 0)
+        evidence = allows[ids.numpy().T[skip:]]
         past, future = np.empty_like(evidence), np.ones_like(evidence)
         past[0] = start
         for place in range(1, len(evidence)):
@@ -32,7 +34,7 @@ def markov_chain(initial: Any, transition: Any, *, block_size: int) -> MaskedMod
             behind = (future[-place] * evidence[-place]) @ step.T
             past[place] = ahead / ahead.sum(1, keepdims=True)
             future[-place - 1] = behind / behind.sum(1, keepdims=True)
-        return np.log(past * future).swapaxes(0, 1)
+        return np.pad(np.log(past * future).swapaxes(0, 1), ((0, 0), (skip, 0), (0, 0)))
 
     model = MaskedModel(denoiser, mask_id=states, block_size=block_size, later="cut", name="Markov chain")
     model.vocabulary = states

@@ -6,9 +6,11 @@ linear schedule, so a step may reveal several tokens or none. A set of positions
 when position i is revealed.
 """
 
+from typing import Any
+
 import numpy as np
 
-from assaybook.base.checks import whole_number
+from assaybook.base.checks import as_floats, whole_number
 from assaybook.base.errors import InputError
 
 MOST_STEPS = 10**6
@@ -21,6 +23,20 @@ def check_steps(steps: int | None) -> int | None:
     if steps is not None and (steps := whole_number(steps, "steps")) > MOST_STEPS:
         raise InputError(f"steps must be at most {MOST_STEPS:,}; steps=None is the limit of many steps")
     return steps
+
+
+def check_draws(blocks: int, size: int, orders: int) -> None:
+    """Refuse more orders than one call of `weights_from_table` may draw."""
+    if orders > (most := MOST_DRAWN // (size * max(blocks, 16))):
+        raise InputError(f"{blocks:,} blocks of {size} allow at most {most:,} orders in all, not {orders:,}")
+
+
+def as_table(values: Any) -> np.ndarray:
+    """`values` as an array with the shape of `tube.table`."""
+    table = as_floats(values, "table")
+    if table.ndim != 3 or table.shape[1] != 2 ** table.shape[2] - 1:
+        raise InputError(f"a table has the shape (blocks, 2^L − 1, L), not {table.shape}")
+    return table
 
 
 def draw_times(rng: np.random.Generator, shape: tuple[int, ...], steps: int | None) -> np.ndarray:
@@ -70,11 +86,8 @@ def weights_from_table(
     table: np.ndarray, *, orders: int, steps: int | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Log weights (blocks, orders) of fresh orders, read from `tube.table` with no further pass."""
-    orders, steps, size = whole_number(orders, "orders"), check_steps(steps), table.shape[-1]
-    if orders > (most := MOST_DRAWN // (size * max(len(table), 16))):
-        raise InputError(
-            f"{len(table):,} blocks of {size} allow at most {most:,} orders in all, not {orders:,}"
-        )
+    table, orders, steps = as_table(table), whole_number(orders, "orders"), check_steps(steps)
+    check_draws(len(table), size := table.shape[-1], orders)
     weights, run = np.empty((len(table), orders)), max(1, DRAWN_AT_ONCE // (orders * size))
     for first in range(0, len(table), run):
         part = table[first : first + run]

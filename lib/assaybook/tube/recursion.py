@@ -2,7 +2,7 @@
 
 `table[block, S, i]` is the log-probability of the true token at position i when the set S is revealed, and zero
 for i in S. S runs over all sets but the full one. The any-order recursion is DUEL's (Turok et al. 2026); the
-one for T steps extends it to steps that reveal several tokens. All sums are taken in float64 logs.
+one for T steps extends it to steps that reveal several tokens. Sums are in float64, and never underflow.
 
 The same functions on `β * table` give log E[wᵝ], and so the limit of CUBO and the variance of the weights.
 """
@@ -13,8 +13,7 @@ from functools import cache
 
 import numpy as np
 
-from assaybook.base.errors import InputError
-from assaybook.tube.orders import as_flags, check_steps
+from assaybook.tube.orders import as_flags, as_table, check_steps
 
 
 def log_likelihood(table: np.ndarray, *, steps: int | None = None) -> np.ndarray:
@@ -27,12 +26,12 @@ def log_likelihoods(table: np.ndarray, regimes: Sequence[int | None]) -> np.ndar
 
     If g(m) sums over the ways to reveal a block in m non-empty groups, then p = T⁻ᴸ Σₘ C(T, m) g(m).
     """
-    size = _block_size(table)
+    size = (table := as_table(table)).shape[-1]
     finite = [steps for steps in map(check_steps, regimes) if steps is not None]
     if finite:
         from assaybook.tube.partitions import grouped_sums
 
-        grouped = grouped_sums(np.ascontiguousarray(table, np.float64), min(size, max(finite)))
+        grouped = grouped_sums(table, min(size, max(finite)))
     values = []
     for steps in regimes:
         if steps is None:
@@ -45,7 +44,7 @@ def log_likelihoods(table: np.ndarray, regimes: Sequence[int | None]) -> np.ndar
 
 def exact_elbo(table: np.ndarray, *, steps: int | None = None) -> np.ndarray:
     """The ELBO of each block: every score, weighted by the chance that an order uses it."""
-    size = _block_size(table)
+    size = (table := as_table(table)).shape[-1]
     if check_steps(steps) is None:
         chance = np.array([1 / (math.comb(size, shown) * (size - shown)) for shown in range(size)])
     else:
@@ -72,9 +71,3 @@ def _levels(size: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         last = as_flags(sets, size).nonzero()[1].reshape(len(sets), count)
         levels.append((sets, sets[:, None] ^ (1 << last), last))
     return levels
-
-
-def _block_size(table: np.ndarray) -> int:
-    if table.ndim != 3 or table.shape[1] != 2 ** table.shape[2] - 1:
-        raise InputError(f"a table has the shape (blocks, 2^L − 1, L), not {table.shape}")
-    return table.shape[2]
