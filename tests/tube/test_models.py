@@ -9,6 +9,7 @@ from torch import nn
 
 from assaybook import tube
 from assaybook.base.errors import InputError
+from assaybook.tube.passes import Text
 
 
 def three_ways(network):
@@ -83,6 +84,14 @@ def test_the_mask_may_be_any_id():
         lambda ids: torch.zeros(*ids.shape, 5, dtype=torch.bfloat16), mask_id=0, block_size=2
     )
     assert np.exp(tube.exact(model, [1, 4])) == pytest.approx([1 / 16])
+
+
+def test_a_large_network_works_through_a_window_in_pieces(monkeypatch):
+    model, tokens = mixer(4, longest=48), np.random.default_rng(0).integers(3, size=(2, 45))
+    whole, before = tube.bounds(model, tokens, orders=3), len(list(Text(model, tokens).chunks(15)))
+    monkeypatch.setattr("assaybook.tube.models.LARGE_NETWORK", 1000)
+    assert (before, len(list(Text(model, tokens).chunks(15)))) == (1, 6)
+    assert tube.bounds(model, tokens, orders=3).upper == pytest.approx(whole.upper)
 
 
 def test_a_large_vocabulary_comes_in_small_batches():

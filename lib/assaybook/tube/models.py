@@ -17,6 +17,7 @@ from assaybook.base.errors import InputError, unknown
 
 LARGEST_BLOCK = 64  # a set of positions is one 64-bit word
 LOGITS_AT_ONCE = 2**25
+LARGE_NETWORK = 10**7  # weights
 TOKENS_AT_ONCE = {"cpu": 2**12, "other": 2**16}
 
 
@@ -44,8 +45,6 @@ class BlockModel(Protocol):
 class _Denoiser:
     """A callable with the facts about it, run in batches that keep its logits within a fixed size."""
 
-    scores_at_once = 2**14
-
     def __init__(
         self,
         denoiser: Callable[..., Any],
@@ -66,6 +65,12 @@ class _Denoiser:
         self.context = None if context is None else whole_number(context, "context")
         self.name: str = name or getattr(denoiser, "__name__", type(denoiser).__name__)
         self.vocabulary: int | None = getattr(getattr(self.module, "config", None), "vocab_size", None)
+
+    @property
+    def scores_at_once(self) -> int:
+        """Few for a large network on a CPU, where more gain no speed and leave the progress bar standing."""
+        weights = [] if self.module is None else self.module.parameters()
+        return 2**8 if sum(weight.numel() for weight in weights if weight.is_cpu) > LARGE_NETWORK else 2**14
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, mask_id={self.mask_id}, block_size={self.block_size})"

@@ -15,7 +15,7 @@ import torch
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.tube.models import BlockModel
+from assaybook.tube.models import BlockModel, MaskedModel
 from assaybook.tube.orders import as_flags, bits, distinct, draw_times, look_up, revealed_before
 
 MOST_SCORES_AT_ONCE = 2**23
@@ -63,11 +63,13 @@ class Text:
 
     def chunks(self, passes: int) -> Iterator[Chunk]:
         """The blocks in order, in pieces that suit `passes` passes a block."""
-        size, plan = self.model.block_size, []
+        size, usual, plan = self.model.block_size, self.model.scores_at_once, []
+        # Other models share work between the blocks of a sequence, which is therefore kept whole if it fits.
+        most = min(usual, MOST_SCORES_AT_ONCE) if isinstance(self.model, MaskedModel) else MOST_SCORES_AT_ONCE
         for group in self.groups:
             first, end = self.given // size, -(-group.shape[1] // size)
-            span = max(1, min(end - first, MOST_SCORES_AT_ONCE // (passes * size)))
-            rows = max(1, self.model.scores_at_once // (span * passes * size)) if span == end - first else 1
+            span = max(1, min(end - first, most // (passes * size)))
+            rows = max(1, usual // (span * passes * size)) if span == end - first else 1
             starts = itertools.product(range(0, len(group), rows), range(first, end, span))
             plan += [(group[row : row + rows], block, min(block + span, end)) for row, block in starts]
         for tokens, first, end in progress(plan, "scoring"):
