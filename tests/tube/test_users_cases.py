@@ -29,6 +29,13 @@ def test_results_on_different_tokens_are_not_compared():
         tube.evaluate(shipped("kjv-block4"), SENTENCE.replace("king", "kine")).gap(arm)
 
 
+def test_the_same_tokens_are_compared_whatever_made_them():
+    from_text = tube.evaluate(shipped("kjv-block4"), SENTENCE)
+    from_ids = tube.evaluate(shipped("kjv-block4"), from_text.ids)
+    assert from_text.setup["tokenizer"] != from_ids.setup["tokenizer"]
+    assert from_text.gap(from_ids).value == 0
+
+
 def test_one_changed_weight_changes_the_recorded_hash():
     model = shipped("kjv-arm")
     first, again = (tube.evaluate(each, "the lord").setup for each in (model, shipped("kjv-arm")))
@@ -97,7 +104,7 @@ def test_the_clean_copy_of_this_or_a_later_block_changes_no_logit():
 
 
 def test_weights_with_a_key_missing_are_refused(tmp_path):
-    transformer(4).save(tmp_path / "whole.safetensors")
+    transformer(4).save(str(tmp_path / "whole.safetensors"))
     with safe_open(tmp_path / "whole.safetensors", "pt") as file:
         save_file(
             {key: file.get_tensor(key) for key in file.keys()[1:]},
@@ -129,8 +136,14 @@ def test_another_encoding_is_named(tmp_path, encoding):
         tube.read_text(tmp_path / "text.txt")
 
 
+def test_rich_text_is_not_scored_as_prose(tmp_path):
+    (tmp_path / "text.txt").write_bytes(rb"{\rtf1\ansi The day}")
+    with pytest.raises(InputError, match="save it as plain text"):
+        tube.read_text(tmp_path / "text.txt")
+
+
 def test_the_letter_models_read_simplified_text():
-    assert tube.spell(tube.tokenize(" Café,\n Straße 7!").ids) == "cafe strasse"
+    assert tube.spell(tube.tokenize(" Café,\n Stra\u00adße 7!").ids) == "cafe strasse"
     with pytest.raises(InputError, match="none of the letters"):
         tube.evaluate(shipped("kjv-arm"), "1234 Ελλάδα")
     with pytest.raises(InputError, match="pass its tokenizer"):

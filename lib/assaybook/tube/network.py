@@ -206,10 +206,10 @@ class BlockTransformer(nn.Module):
         summed = functional.embedding_bag(index.flatten(0, -2), self.embedding, mode="sum")
         return summed.view(*block.shape, -1)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | str) -> None:
         """Write the shape and the weights, in half precision, as one safetensors file."""
         weights = {name: value.detach().cpu().half() for name, value in self.state_dict().items()}
-        with replacing(path) as scratch:
+        with replacing(Path(path)) as scratch:
             scratch.write_bytes(save(weights, {FORMAT: json.dumps(asdict(self.shape))}))
 
     @classmethod
@@ -218,7 +218,9 @@ class BlockTransformer(nn.Module):
         try:
             with safe_open(path, framework="pt") as file, torch.random.fork_rng(devices=[]):
                 if FORMAT not in (file.metadata() or {}):
-                    raise InputError(f"{path} is not in the format {FORMAT}")
+                    raise InputError(
+                        f"{path} is not in the format {FORMAT}; for a Hugging Face model, name its folder"
+                    )
                 model = cls(Shape(**json.loads(file.metadata()[FORMAT])), name=Path(path).stem)
                 model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (OSError, SafetensorError, RuntimeError) as error:

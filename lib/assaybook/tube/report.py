@@ -148,7 +148,7 @@ class Report:
         """
         from scipy.special import stdtrit
 
-        same = ("tokenizer", "window", "given", "tokens", "tokens_sha256")
+        same = ("window", "given", "tokens", "tokens_sha256")
         if changed := [key for key in same if self.setup[key] != other.setup[key]]:
             raise InputError(
                 f"the two reports did not score the same tokens: they differ in {', '.join(changed)}"

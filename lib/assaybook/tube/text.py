@@ -36,12 +36,14 @@ def read_text(path: Path | str) -> str:
         raise InputError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text (it holds zero bytes); save it as UTF-8")
+    if text.startswith("{\\rtf"):
+        raise InputError(f"{path} is rich text (RTF); save it as plain text")
     return text
 
 
 def simplify(text: str) -> str:
-    """`text` in 27 symbols: lower case, no accents, and one space for each run of anything else."""
-    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+    """`text` in 27 symbols: lower case, no accents or soft hyphens, and one space for each run of anything else."""
+    bare = re.sub("[\u00ad\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
     return re.sub("[^a-z]+", " ", bare).strip()
 
 
