@@ -11,9 +11,9 @@ from assaybook.base.errors import InputError
 from assaybook.lab.inputs import Input
 from assaybook.lab.training import resumable
 from assaybook.studies import tube_training
-from assaybook.studies.tube_likelihood import gap_after_training, shipped
+from assaybook.studies.tube_likelihood import estimator_draws, gap_after_training, shipped
 from assaybook.studies.tube_text import kjv, passages, split
-from assaybook.studies.tube_training import Recipe, Run, fine_tuned, masked_loss, train_together
+from assaybook.studies.tube_training import Recipe, Run, fine_tuned, masked_loss, train_together, trained
 from assaybook.tube.text import letter_ids
 
 DEVICES = [
@@ -86,3 +86,29 @@ def test_too_short_a_text_is_refused_before_training_and_an_edit_is_seen(tmp_pat
         gap_after_training(text=path, block_sizes=[4], updates=1, batch=1, seed=0, of=2, orders=2)
     path.write_text("a\n" * 17 + "Held out!", encoding="utf-8")
     assert split(path, "test") == "held out"
+    with pytest.raises(InputError, match="one window needs 64"):
+        trained(path, [Recipe(4, 1)])
+
+
+def test_other_orders_need_no_pass_and_too_many_are_refused_before_any(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAYBOOK_CACHE", str(tmp_path))
+    monkeypatch.setattr("assaybook.studies.tube_likelihood.SHORT_PASSAGE", 1)
+    case = {"model": Input("kjv-block8"), "text": Input("kjv"), "passage": 0, "of": 1, "redraws": 2}
+    first = estimator_draws(**case, orders=[4], seed=0)
+    monkeypatch.setattr(tube, "table", lambda *_: 1 / 0)
+    np.testing.assert_array_equal(estimator_draws(**case, orders=[8], seed=1)["exact"], first["exact"])
+    monkeypatch.setenv("ASSAYBOOK_FRESH", "1")
+    with pytest.raises(InputError, match="allow at most"):
+        estimator_draws(**case, orders=[10**8], seed=0)
+    with pytest.raises(ZeroDivisionError):
+        estimator_draws(**case, orders=[4], seed=0)
+
+
+def test_a_fresh_run_trains_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("ASSAYBOOK_CACHE", str(tmp_path))
+    calls = []
+    monkeypatch.setattr(tube_training, "train_together", lambda *_: calls.append(fresh))
+    for fresh in ("", "", "1"):
+        monkeypatch.setenv("ASSAYBOOK_FRESH", fresh)
+        trained(Input("kjv"), [Recipe(4, 1)])
+    assert calls == ["", "1"]

@@ -1,5 +1,6 @@
 """Trials of the TUBE pages. Each scores held-out passages, and returns log-likelihoods in nats."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,12 +12,14 @@ from assaybook import tube
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
+from assaybook.lab import trials
 from assaybook.lab.inputs import Input, registry
-from assaybook.lab.records import study
+from assaybook.lab.records import Cache, study
 from assaybook.studies.tube_text import CONTEXT, passages
 from assaybook.studies.tube_training import Recipe, trained
 from assaybook.tube import recursion
 from assaybook.tube.estimators import SPLITS
+from assaybook.tube.orders import check_draws
 
 ESTIMATORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "CUBO": tube.cubo,
@@ -30,6 +33,7 @@ ESTIMATORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 REGIMES = (1, 2, 4, 8, 16, None)
 SHORT_PASSAGE = 4  # windows, for the trials that need a whole table
 LARGEST_TABLED_BLOCK = 8
+SMALLEST_CACHED_BLOCK = 8
 
 
 def shipped(model: Input | str) -> tube.BlockTransformer:
@@ -55,6 +59,25 @@ def regimes(block_size: int) -> list[int | None]:
     return [steps for steps in REGIMES if steps is None or steps <= block_size]
 
 
+@study(version=1)
+def block_scores(*, model: Input, tokens: np.ndarray) -> dict[str, Any]:
+    """`tube.table`, in the single precision that the network computes it in."""
+    return {"table": tube.table(shipped(model), tokens).astype(np.float32)}
+
+
+def _table(model: Input, tokens: np.ndarray, orders: int) -> np.ndarray:
+    """The table from which to draw `orders`. Large blocks' are cached, so other orders or seeds need no pass."""
+    network = shipped(model)
+    check_draws(tokens.size // network.block_size, network.block_size, orders)
+    if network.block_size < SMALLEST_CACHED_BLOCK:
+        return tube.table(network, tokens)
+    case, cache = {"model": model, "tokens": tokens}, Cache(block_scores)
+    key = trials.key("table", 1, arguments := trials.describe(case, {}))
+    if os.environ.get("ASSAYBOOK_FRESH") or not (trial := cache.get(key)):
+        cache.put(key, trial := trials.perform(block_scores, case, arguments))
+    return trial.outputs["table"].astype(np.float64)
+
+
 @study(version=1, rtol=1e-3, atol=5e-3)
 def estimator_draws(
     *, model: Input, text: Input | Path, passage: int, of: int, orders: Sequence[int], redraws: int, seed: int
@@ -63,9 +86,8 @@ def estimator_draws(
 
     `draws` is (regimes, numbers of orders, redraws, estimators). `bank` is ELBO_K over all the redraws' orders.
     """
-    network = shipped(model)
-    table = tube.table(network, passages(text, of, windows=SHORT_PASSAGE)[passage])
-    rows, draws, bank = regimes(network.block_size), [], []
+    table = _table(model, passages(text, of, windows=SHORT_PASSAGE)[passage], redraws * max(orders))
+    rows, draws, bank = regimes(table.shape[-1]), [], []
     for steps in rows:
         rng = generator(seed, "estimators", model.name, passage, steps or 0)
         weights = tube.weights_from_table(table, orders=redraws * max(orders), steps=steps, rng=rng)
@@ -101,8 +123,8 @@ def surrogate_draws(
     many orders, for each block or for each window. `splits` (splits, numbers of orders, redraws) is TUBE less
     the exact value when twice that many orders supply both the surrogate and the estimate.
     """
-    network, tokens = shipped(model), passages(text, of, windows=SHORT_PASSAGE)[passage]
-    table = tube.table(network, tokens)
+    tokens = passages(text, of, windows=SHORT_PASSAGE)[passage]
+    table = _table(model, tokens, 2 * redraws * max(orders))
     exact = recursion.log_likelihood(table, steps=steps)
     rng = generator(seed, "surrogates", model.name, passage)
     weights = tube.weights_from_table(table, orders=2 * redraws * max(orders), steps=steps, rng=rng)

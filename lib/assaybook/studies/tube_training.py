@@ -5,6 +5,7 @@ stream of its own, and `train_together` keeps several runs in flight. On a CPU t
 """
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from assaybook.base.devices import choose_device
+from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed
 from assaybook.lab import project, trials
@@ -144,9 +146,14 @@ def weights_path(text: Input | Path, recipe: Recipe) -> Path:
 def trained(text: Input | Path, recipes: Sequence[Recipe]) -> list[BlockTransformer]:
     """The models of `recipes` on the training lines of `text`: from the cache, resumed, or trained anew."""
     device, paths = choose_device(), [weights_path(text, recipe) for recipe in recipes]
-    missing = {path: recipe for path, recipe in zip(paths, recipes, strict=True) if not path.exists()}
+    fresh = os.environ.get("ASSAYBOOK_FRESH")
+    missing = {
+        path: recipe for path, recipe in zip(paths, recipes, strict=True) if fresh or not path.exists()
+    }
     if missing:
-        rows = torch.from_numpy(letter_ids(split(text, "train"))).to(device).unfold(0, CONTEXT, 1)
+        if len(ids := letter_ids(split(text, "train"))) < CONTEXT:
+            raise InputError(f"the training lines hold {len(ids)} characters, and one window needs {CONTEXT}")
+        rows = torch.from_numpy(ids).to(device).unfold(0, CONTEXT, 1)
         runs = [Run(recipe, rows) for recipe in missing.values()]
         train_together(runs, [path.with_suffix(".checkpoint") for path in missing])
         for path, run in zip(missing, runs, strict=True):
