@@ -113,6 +113,8 @@ def test_a_finer_lattice_changes_nothing(monkeypatch):
         (lambda: diffusion.propagate(lambda x, y, t: x * np.nan, GRID, [[1.0]]), "not finite"),
         (lambda: diffusion.propagate(None, Grid([1e-9]), [[1.0]], d_x=2), "lattice points"),
         (lambda: diffusion.sample(lambda x, y, t: x[:, 0], GRID, [[1.0]]), "shape of x"),
+        (lambda: diffusion.score_loss(lambda x, y, t: x[:, 0], [[1], [2]], [[1], [2]], GRID), "shape of x"),
+        (lambda: diffusion.propagate(None, GRID, np.zeros((0, 1))), "a row for each condition"),
     ],
 )
 def test_bad_input_is_named(call, message):

@@ -99,6 +99,17 @@ def test_limits_are_named():
         Target(1.0, 2, 2)
 
 
+def test_dimensions_that_do_not_match_are_refused():
+    grid = Grid([0.1, 1])
+    score = diffusion.fit_sieve(Target(1.0).draw(100), grid, size=2)
+    with pytest.raises(InputError, match="is for d_x = 1"):
+        diffusion.sample(score, grid, [[0.3]], d_x=2)
+    with pytest.raises(InputError, match="must have 1 column"):
+        diffusion.propagate(score, grid, [[0.3, 0.3]])
+    with pytest.raises(InputError, match="target has d_x = 2"):
+        diffusion.divergence(Target(1.0, d_x=2), diffusion.propagate(score, grid, [[0.3]]))
+
+
 def test_a_huge_size_is_refused_before_its_frequencies_are_listed():
     with pytest.raises(InputError, match="too large"):
         diffusion.fit_sieve(Target(1.0, d_y=2).draw(100), Grid([0.1]), size=999)

@@ -14,7 +14,7 @@ import numpy as np
 from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
 from assaybook.diffusion.process import Grid, scales
-from assaybook.diffusion.samplers import Score
+from assaybook.diffusion.samplers import Score, checked_score
 
 
 def draw_times(
@@ -43,5 +43,5 @@ def score_loss(
     total = 0.0
     for t in times:
         (a, sigma), z = scales(t), rng.standard_normal(x.shape)
-        total += float(((sigma * score(a * x + sigma * z, y, t) + z) ** 2).sum(1).mean())
+        total += float(((sigma * checked_score(score, a * x + sigma * z, y, t) + z) ** 2).sum(1).mean())
     return weight * total / draws

@@ -57,6 +57,8 @@ class Divergence:
 def divergence(target: Any, output: Density) -> Divergence:
     """How far `output` is from the original, un-noised target, which has a method `density(x, y)`."""
     p, q = target.density(output.x, output.y), output.values
+    if p.ndim != q.ndim:
+        raise InputError(f"the target has d_x = {p.ndim - 1} and the output d_x = {q.ndim - 1}")
     # The terms q - p integrate to 0. They make each point's share positive, and cancel quadrature error.
     kl = output.integrate(p * np.log(np.maximum(p, 1e-300) / np.maximum(q, 1e-300)) - p + q)
     return Divergence(float(kl.mean()), float(output.integrate(np.abs(p - q)).mean() / 2))
@@ -85,6 +87,8 @@ def flow(
     if d_x not in _LIMIT:
         raise InputError(f"densities can be propagated for d_x = 1 or 2, not {d_x!r}")
     y = as_array(y, "y", ndim=2).astype(np.float64)
+    if not len(y):
+        raise InputError("y needs a row for each condition; with no condition, pass [[]]")
     spacing = real_number(spacing, "spacing", low=0, inclusive=False)
     steps = reverse_steps(grid, sampler, early=early)
     noises = [math.inf, *(step.noise for step in steps), math.inf]

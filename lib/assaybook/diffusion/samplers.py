@@ -29,6 +29,14 @@ class Step(NamedTuple):
     noise: float
 
 
+def checked_score(score: Score, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
+    """`score(x, y, t)`, refused if NumPy would broadcast it against x."""
+    gradient = score(x, y, t)
+    if gradient.shape != x.shape:
+        raise InputError(f"the score must return the shape of x, {x.shape}, not {gradient.shape}")
+    return gradient
+
+
 def reverse_steps(grid: Grid, sampler: Sampler = "ddpm", *, early: bool = False) -> list[Step]:
     """The sampler's steps in the order it takes them."""
     if sampler not in ("ddpm", "exponential"):
@@ -64,9 +72,7 @@ def sample(
     rng = np.random.default_rng(whole_number(seed, "seed", at_least=0))
     x = rng.standard_normal((len(y), whole_number(d_x, "d_x")), dtype=y.dtype)
     for step in reverse_steps(grid, sampler, early=early):
-        gradient = score(x, y, step.time)
-        if gradient.shape != x.shape:
-            raise InputError(f"the score must return the shape of x, {x.shape}, not {gradient.shape}")
+        gradient = checked_score(score, x, y, step.time)
         x = step.keep * x + step.push * gradient + step.noise * rng.standard_normal(x.shape, dtype=y.dtype)
     return x
 

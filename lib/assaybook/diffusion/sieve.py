@@ -31,10 +31,13 @@ class SieveScore:
 
     grid: Grid
     size: float
+    d_y: int
     coefficients: list[np.ndarray]  # for each time: (frequencies of y, d_x, frequencies of x for each of d_x)
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
         series = self._series(y, t)
+        if x.shape[1] != series.shape[1]:
+            raise InputError(f"the score is for d_x = {series.shape[1]}, but x has {x.shape[1]} column(s)")
         for column in x.T[::-1]:
             series = np.einsum("i...j,ji->i...", series, lattice.cosines(ndtr(column), series.shape[-1]))
         return series - x
@@ -49,6 +52,8 @@ class SieveScore:
         return values
 
     def _series(self, y: np.ndarray, t: float) -> np.ndarray:
+        if y.shape[1] != self.d_y:
+            raise InputError(f"y must have {self.d_y} column(s), not {y.shape[1]}")
         k = np.abs(self.grid.times - t).argmin()
         if not math.isclose(self.grid.times[k], t):
             raise InputError(f"this score was fitted on {self.grid}, which does not include time {t:.3g}")
@@ -70,7 +75,7 @@ def fit_sieve(data: Counts, grid: Grid, *, size: float | None = None, seed: int 
         dense = np.zeros((int(size) + 1,) * d_y + (_top(size, t) + 1,) * d_x + (d_x,))
         dense[tuple(frequencies.T)] = _solve(*_system(moments, frequencies), n)
         coefficients.append(np.moveaxis(dense.reshape(-1, *dense.shape[d_y:]), -1, 1))
-    return SieveScore(grid, size, coefficients)
+    return SieveScore(grid, size, d_y, coefficients)
 
 
 def validation_curve(data: Counts, *, stop: float, seed: int = 0) -> dict[float, float]:
