@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
+from sklearn.linear_model import Ridge
 
 from assaybook import diffusion
 from assaybook.base.errors import InputError
 from assaybook.base.tables import read_table
-from assaybook.diffusion import layers
+from assaybook.diffusion import layers, linear
 from assaybook.diffusion.columns import Condition
 
 
@@ -137,6 +138,7 @@ def test_lists_and_tensors_give_one_result_and_leave_global_state_alone():
     [
         (np.arange(40.0), np.arange(41.0), "40 rows and y has 41"),
         (np.arange(5.0), np.arange(5.0), "too few"),
+        (np.eye(40)[:, :33], np.arange(40.0), "33 target.*limits are 32 and 500"),
         (np.ones(40), np.arange(40.0), "nothing to learn"),
         (np.r_[np.arange(39.0), np.nan], np.arange(40.0), "missing in 1 row.*row 40"),
         (np.arange(40.0), np.r_[np.inf, np.arange(39.0)], "row 1: column '0' is infinite"),
@@ -160,12 +162,45 @@ def test_a_typo_among_numbers_is_traced_to_its_line(tmp_path):
 
 def test_the_mixture_score_is_the_gradient_of_the_noised_log_density():
     rng = torch.Generator().manual_seed(0)
-    x = torch.randn(50, 2, generator=rng, requires_grad=True)
-    log_weights = torch.randn(50, 3, generator=rng).log_softmax(1)
-    centres, sds = torch.randn(50, 2, 3, generator=rng), torch.rand(50, 2, 3, generator=rng)
+    x = torch.randn(2, 50, generator=rng, requires_grad=True)
+    log_weights = torch.randn(3, 50, generator=rng).log_softmax(0)
+    centres, sds = torch.randn(2, 3, 50, generator=rng), torch.rand(2, 3, 50, generator=rng)
     layers.log_density(x, log_weights, 0.9 * centres, (0.81 * sds**2 + 0.19).sqrt()).sum().backward()
-    parts = (part.movedim(0, -1) for part in (log_weights, centres, sds**2))
-    torch.testing.assert_close(layers.mixture_score(x.detach().T, 0.9, *parts).T, x.grad)
+    torch.testing.assert_close(layers.mixture_score(x.detach(), 0.9, log_weights, centres, sds), x.grad)
+
+
+@pytest.mark.parametrize("shape", [(400, 12), (30, 80)])
+def test_the_linear_part_is_a_ridge_regression_on_long_and_wide_tables(shape):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=shape).astype(np.float32)
+    z = features[:, :2] + rng.normal(size=(shape[0], 2)) @ [[0.01, 1], [0, 1]]
+    ridge = Ridge(alpha=1e-3, fit_intercept=False, solver="svd").fit(features.astype(float), z)
+    trend, axes = linear.trend_and_axes(z, features)
+    np.testing.assert_allclose(trend, ridge.coef_.T * [shape[0] > shape[1], 0], atol=1e-9)
+    first, second = ((z - ridge.predict(features.astype(float))) @ axes).T
+    assert abs(first @ second) < 1e-6 * np.linalg.norm(first) * np.linalg.norm(second)
+
+
+def test_draws_do_not_depend_on_how_many_blocks_share_a_pass(messy, monkeypatch):
+    model, _, y = messy
+    monkeypatch.setattr("assaybook.diffusion.model._BLOCK", 100)
+    together = model.sample(y, draws=2)[..., 0]
+    monkeypatch.setattr("assaybook.diffusion.model._BLOCKS", 1)
+    np.testing.assert_allclose(model.sample(y, draws=2)[..., 0], together, atol=0.01)
+
+
+def test_one_wild_condition_leaves_the_other_rows_their_detail():
+    rng = np.random.default_rng(0)
+    y = rng.random(300)
+    model = diffusion.fit(np.sin(6 * y) + rng.normal(0, 0.05, 300), np.r_[999_999, y[1:]])
+    places = np.array([0.89, 0.98])
+    np.testing.assert_allclose(np.median(model.sample(places, draws=500), 0), np.sin(6 * places), atol=0.1)
+
+
+def test_whole_number_categories_keep_their_meaning_beside_a_gap():
+    full, holed = (pd.Series(codes * 5, dtype="category") for codes in ([1, 2, 4], [1, 2, None]))
+    condition = Condition.learn(full)
+    assert condition.encode(holed, strict=False)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
 
 
 def test_too_many_categories_in_all_are_refused():

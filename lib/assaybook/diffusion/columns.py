@@ -85,8 +85,17 @@ def _kind(column: pd.Series) -> str:
     return "number" if cells.empty or numeric.mean() > 0.8 else "text"
 
 
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """`values` with any wild ones, such as a code of 999999, pulled in so that they flatten no ramp."""
+    distinct = np.unique(values)
+    low, high = np.quantile(distinct, [0.01, 0.99], method="nearest")
+    usual = distinct[(distinct >= low - 10 * (high - low)) & (distinct <= high + 10 * (high - low))]
+    return values.clip(usual[0], usual[-1])
+
+
 def _words(column: pd.Series) -> pd.Series:
-    return column.astype(str).str.normalize("NFKC")
+    # Straight to text, whole-number categories would read "1" in a full column and "1.0" in one with a gap.
+    return column.astype(object).astype(str).str.normalize("NFKC")
 
 
 def _bare(level: str) -> str:
@@ -118,7 +127,7 @@ class Condition:
         known, missing = values[~np.isnan(values)], int(np.isnan(values).sum())
         if len(np.unique(known)) + bool(missing) < 2:
             return cls(name, "constant", [], [], missing)
-        knots = np.unique(np.quantile(known, np.linspace(0, 1, _PIECES + 1), method="nearest"))
+        knots = np.unique(np.quantile(_tamed(known), np.linspace(0, 1, _PIECES + 1), method="nearest"))
         return cls(name, kind, knots.tolist(), [], missing)
 
     def plain(self, column: pd.Series, *, strict: bool = True) -> np.ndarray:

@@ -3,7 +3,9 @@
 The notebook `diffusion/fit` explains the model and checks it on held-out rows.
 """
 
+import itertools
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -20,14 +22,15 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import replacing
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed, generator
-from assaybook.diffusion import layers, samplers, training
+from assaybook.diffusion import layers, linear, samplers, training
 from assaybook.diffusion.columns import Condition, Outcome, as_frame
 from assaybook.diffusion.process import Grid, scales
 
 FORMAT = 1
 MIN_ROWS, MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 30, 32, 500, 200_000_000
-MAX_CATEGORIES = 10_000  # over all text columns; the linear part's memory grows with their square
+MAX_CATEGORIES = 10_000  # over all text columns
 _BLOCK = 4096  # particles moved together, few enough to stay in the cache
+_BLOCKS = 16  # blocks that share one pass of the mixture network over their rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,19 +81,14 @@ class Model:
             raise InputError(f"{total:,} draws are too many for one call; the limit is {MAX_VALUES:,} values")
         features = _encode(self.conditions, frame, strict=unseen == "error")
         members = generator(seed, "members").integers(training.MEMBERS, size=total, dtype=np.int8)
-        blocks = [
-            (member, block)
-            for member in range(training.MEMBERS)
-            for chosen in [np.flatnonzero(members == member)]
-            for block in np.array_split(chosen, 1 + len(chosen) // _BLOCK)
-            if len(block)
-        ]
-        z, trend = np.empty((total, self.mixtures.d_x)), features.numpy() @ self.trend
-        for number, (member, block) in enumerate(progress(blocks, "sampling")):
-            rows = block % len(frame)
-            z[block] = (
-                trend[rows] + self._draw(features[rows], member, derive_seed(seed, number)) @ self.rotation.T
-            )
+        z, trend = np.empty((total, self.mixtures.d_x)), linear.product(features.numpy(), self.trend)
+        seeds = (derive_seed(seed, number) for number in itertools.count())
+        for member, blocks in progress(_batches(members), "sampling"):
+            chosen = np.concatenate(blocks)
+            rows, places = np.unique(chosen % len(frame), return_inverse=True)
+            parts = torch.from_numpy(places).split([len(block) for block in blocks])
+            drawn = self._draw(features[rows], member, parts, seeds)
+            z[chosen] = trend[rows[places]] + drawn @ self.rotation.T
         varying = iter(z.T)
         x = np.stack(
             [o.decode(next(varying) if o.low < o.high else np.zeros(total)) for o in self.outcomes], 1
@@ -128,24 +126,31 @@ class Model:
             raise InputError(f"y has {frame.shape[1]} column(s), but the model was fitted on {len(names)}")
         return frame.set_axis(names, axis=1)
 
-    def _draw(self, features: Tensor, member: int, seed: int) -> np.ndarray:
-        log_weights, *rest = (part[0] for part in self.mixtures(features[None], slice(member, member + 1)))
-        mean, sd, centres, sds = layers.standardise(log_weights, *rest)
-        mixture = _rows_last(log_weights, centres, sds)
+    def _draw(
+        self, features: Tensor, member: int, blocks: Iterable[Tensor], seeds: Iterator[int]
+    ) -> np.ndarray:
+        """One member's draw for each of the row numbers in `blocks`."""
+        mean, sd, mixture = layers.standardise(*(part[0] for part in self.mixtures(features[None], member)))
         summary = self.correction.summarise(_context(features, mean, sd))
+        drawn = [
+            mean[rows] + sd[rows] * self._denoise(layers.select(mixture, rows), summary[rows], next(seeds))
+            for rows in blocks
+        ]
+        return torch.cat(drawn).numpy()
 
+    def _denoise(self, mixture: list[Tensor], summary: Tensor, seed: int) -> Tensor:
         def score(z: np.ndarray, _: np.ndarray, t: float) -> np.ndarray:
             x, (a, sigma) = torch.from_numpy(z), map(float, scales(t))
             gradient = layers.mixture_score(x.T.contiguous(), a, *mixture).T
             if self.gain:
-                gradient -= (
-                    self.correction(x, -sigma * gradient, torch.full((len(x), 1), sigma), summary) / sigma
-                )
+                state = self.correction.state(x, -sigma * gradient, torch.full((len(x), 1), sigma))
+                gradient -= self.correction(state, a / sigma, summary)
             return gradient.numpy()
 
-        rows = np.empty((len(features), 0), np.float32)
-        z = samplers.sample(score, self.grid, rows, d_x=self.mixtures.d_x, early=True, seed=seed)
-        return mean.numpy() + sd.numpy() * z
+        rows = np.empty((len(summary), 0), np.float32)
+        return torch.from_numpy(
+            samplers.sample(score, self.grid, rows, d_x=self.mixtures.d_x, early=True, seed=seed)
+        )
 
 
 def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
@@ -171,7 +176,10 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
     if len(targets) < MIN_ROWS:
         raise InputError(f"{len(targets)} rows are too few; fitting needs at least {MIN_ROWS}")
     if targets.shape[1] > MAX_TARGETS or given.shape[1] > MAX_CONDITIONS:
-        raise InputError(f"the limits are {MAX_TARGETS} targets and {MAX_CONDITIONS} conditions")
+        raise InputError(
+            f"there are {targets.shape[1]:,} target(s) and {given.shape[1]:,} condition(s); "
+            f"the limits are {MAX_TARGETS} and {MAX_CONDITIONS}"
+        )
     jitter = generator(seed, "ties")
     learned = [Outcome.learn(targets[name], jitter) for name in targets]
     if not (varying := [z for outcome, z in learned if outcome.low < outcome.high]):
@@ -182,20 +190,21 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
             f"the text columns have {categories:,} categories in all, and the limit is {MAX_CATEGORIES:,}"
         )
     features = _encode(conditions, given, strict=True)
-    trend, rotation = _linear_part(scaled := np.stack(varying, 1), features.double().numpy())
-    z = torch.tensor((scaled - features.numpy() @ trend) @ np.linalg.inv(rotation).T, dtype=torch.float32)
+    trend, rotation = linear.trend_and_axes(scaled := np.stack(varying, 1), features.numpy())
+    scaled -= linear.product(features.numpy(), trend)
+    z = torch.tensor(scaled @ np.linalg.inv(rotation).T, dtype=torch.float32)
 
     rng = torch.Generator().manual_seed(derive_seed(seed, "networks"))
     mixtures, correction = _networks(features.shape[1], z.shape[1], rng)
     with torch.no_grad():
         folds = training.train_mixtures(mixtures, z, features, rng)[:, :10_000]
         # From here on each row is described by the member that never saw it.
-        log_weights, *rest = (part.transpose(0, 1).flatten(0, 1) for part in mixtures(features[folds]))
-        mean, sd, centres, sds = layers.standardise(log_weights, *rest)
+        parts = (part.movedim(0, -1).flatten(-2) for part in mixtures(features[folds]))
+        mean, sd, mixture = layers.standardise(*parts)
         rows = folds.T.flatten()
         residuals = (z[rows] - mean) / sd
-        grid = training.choose_grid(residuals, log_weights, centres, sds, len(z))
-        context, mixture = _context(features[rows], mean, sd), _rows_last(log_weights, centres, sds)
+        grid = training.choose_grid(residuals, *mixture, n=len(z))
+        context = _context(features[rows], mean, sd)
         gain = training.train_correction(correction, residuals.clamp(-8, 8), context, mixture, grid, rng)
     return Model(
         outcomes=[outcome for outcome, _ in learned],
@@ -243,22 +252,15 @@ def _encode(conditions: list[Condition], frame: pd.DataFrame, *, strict: bool) -
     return torch.from_numpy(np.hstack([np.ones((len(frame), 1), np.float32), *parts]))
 
 
-def _linear_part(z: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A trend to subtract, and axes along which the targets' linear residuals are uncorrelated.
-
-    The trend is kept only where it explains nearly everything, since a network is slow to learn such precision.
-    """
-    trend = np.linalg.solve(features.T @ features + 1e-3 * np.eye(features.shape[1]), features.T @ z)
-    residuals = z - features @ trend
-    trend *= (residuals.std(0) < 0.1) & (len(z) > 10 * features.shape[1])
-    axes = np.linalg.eigh(residuals.T @ residuals)[1]
-    axes *= np.where(axes[0] < 0, -1, 1)
-    return trend, axes * np.maximum(((z - features @ trend) @ axes).std(0), 1e-6)
+def _batches(members: np.ndarray) -> list[tuple[int, list[np.ndarray]]]:
+    """The places of each member's draws, in blocks, and those a few at a time."""
+    batches = []
+    for member in range(training.MEMBERS):
+        if len(chosen := np.flatnonzero(members == member)):
+            blocks = np.array_split(chosen, 1 + len(chosen) // _BLOCK)
+            batches += [(member, blocks[start : start + _BLOCKS]) for start in range(0, len(blocks), _BLOCKS)]
+    return batches
 
 
 def _context(features: Tensor, mean: Tensor, sd: Tensor) -> Tensor:
     return torch.cat([features, mean, sd.log() / 2], 1)
-
-
-def _rows_last(log_weights: Tensor, centres: Tensor, sds: Tensor) -> list[Tensor]:
-    return [part.movedim(0, -1).contiguous() for part in (log_weights, centres, sds.square())]

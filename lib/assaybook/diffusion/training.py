@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ _WEIGHT_DECAY = 0.1
 _CHECK_EVERY = 20
 _MOST_STEPS = 100
 _HELD_OUT = 2000  # rows for each member, at most
+_PAIRS, _BATCHES = 256, 20  # noised pairs in a batch of the correction, and batches prepared at once
 
 
 def optimise(
@@ -38,9 +39,10 @@ def optimise(
     With `held_out`, which gives one loss a member, each member keeps its best average, and training ends once
     `patience` steps have brought no gain.
     """
-    average, best = copy.deepcopy(network).requires_grad_(False), copy.deepcopy(network).requires_grad_(False)
+    average = copy.deepcopy(network).requires_grad_(False)
     live: list[Tensor] = list(network.parameters())
     averaged: list[Tensor] = list(average.parameters())
+    best = [weight.clone() for weight in averaged] if held_out else averaged
     lowest, improved = held_out(average) if held_out else torch.zeros(0), 0
 
     def pace(step: int) -> float:
@@ -49,18 +51,20 @@ def optimise(
     descent = descend(live, loss, steps=steps, rate=pace, betas=(0.9, 0.98), weight_decay=_WEIGHT_DECAY)
     for step in progress(descent, "training", total=steps):
         with torch.no_grad():
-            torch._foreach_lerp_(averaged, live, max(8 / (step + 8), 0.01))
+            for mean, weight in zip(averaged, live, strict=True):
+                mean.lerp_(weight, max(8 / (step + 8), 0.01))
         if held_out and step % (_CHECK_EVERY if step > 100 else 5) == 0:
             losses = held_out(average)
             better = losses < lowest
             improved = step if (lowest - losses).clamp(min=0).mean() > 2e-4 else improved
             lowest = torch.where(better, losses, lowest)
-            for kept, current in zip(best.parameters(), averaged, strict=True):
-                kept[better] = current[better]
+            for member in better.nonzero().flatten().tolist():
+                for kept, mean in zip(best, averaged, strict=True):
+                    kept[member] = mean[member]
             if step - improved > patience + improved // 4:
                 break
-    network.load_state_dict((best if held_out else average).state_dict())
-    network.requires_grad_(False)
+    for weight, kept in zip(network.requires_grad_(False).parameters(), best, strict=True):
+        weight.copy_(kept)
 
 
 def train_mixtures(network: layers.Mixtures, x: Tensor, features: Tensor, rng: torch.Generator) -> Tensor:
@@ -69,24 +73,30 @@ def train_mixtures(network: layers.Mixtures, x: Tensor, features: Tensor, rng: t
     size = len(x) // MEMBERS
     folds = order[: size * MEMBERS].view(MEMBERS, size)
     others = torch.stack([torch.cat([order[: m * size], order[(m + 1) * size :]]) for m in range(MEMBERS)])
-    batch, checked = 128 if len(x) < 20_000 else 256, folds[:, :_HELD_OUT]
+    batch = 128 if len(x) < 20_000 else 256
+
+    def take(rows: Tensor) -> tuple[Tensor, Tensor]:
+        targets, inputs = (nn.functional.embedding(rows, table) for table in (x, features))
+        return targets.mT.contiguous(), inputs
 
     def loss() -> Tensor:
-        rows = others.gather(1, torch.randint(others.shape[1], (MEMBERS, batch), generator=rng))
-        return -layers.log_density(x[rows], *network(features[rows])).mean(1).sum()
+        targets, inputs = take(
+            others.gather(1, torch.randint(others.shape[1], (MEMBERS, batch), generator=rng))
+        )
+        return layers.log_density(targets, *network(inputs)).sum() / -batch
+
+    targets, inputs = take(folds[:, :_HELD_OUT])
 
     def held_out(candidate: nn.Module) -> Tensor:
         # One wild row must not decide when training stops.
-        return (
-            -layers.log_density(x[checked], *candidate(features[checked])).clamp(min=-15 * x.shape[1]).mean(1)
-        )
+        return -layers.log_density(targets, *candidate(inputs)).clamp(min=-15 * x.shape[1]).mean(1)
 
     steps = round(1500 * min(max(len(x) / 5000, 1), 16) ** 0.5)
     optimise(network, loss, held_out=held_out, steps=steps, rate=5e-3, patience=150)
     return folds
 
 
-def choose_grid(x: Tensor, log_weights: Tensor, centres: Tensor, sds: Tensor, n: int) -> Grid:
+def choose_grid(x: Tensor, log_weights: Tensor, centres: Tensor, sds: Tensor, *, n: int) -> Grid:
     """The shortest grid that costs held-out rows no more than a small fraction of a nat.
 
     The stopping time is the latest whose leftover noise keeps their log-likelihood that close to its best. The
@@ -96,21 +106,21 @@ def choose_grid(x: Tensor, log_weights: Tensor, centres: Tensor, sds: Tensor, n:
     stops = np.geomspace(1e-2 if x.shape[1] == 1 else 1e-3, 1e-6, 9 if x.shape[1] == 1 else 7)
     fits = [
         float(
-            layers.log_density(x, log_weights, a * centres, (a * a * sds**2 + sigma**2).sqrt())
+            layers.log_density(x.T, log_weights, a * centres, (a * a * sds**2 + sigma**2).sqrt())
             .clamp(min=-50)
             .mean()
         )
         for a, sigma in map(scales, stops)
     ]
     stop = next(stop for stop, fit in zip(stops, fits, strict=True) if fit >= max(fits) - tolerance)
-    weights, variances = log_weights[:500, None].exp().numpy(), sds[:500].double().square().numpy()
+    weights, variances = log_weights[:, :500].exp().numpy(), sds[..., :500].double().square().numpy()
     a, sigma = scales(stop)
     grids = [
         Grid.geometric(stop=stop, growth=growth, horizon=HORIZON) for growth in (0.3, 0.2, 0.17, 0.14, 0.1)
     ]
     for grid in (grid for grid in grids if len(grid) <= _MOST_STEPS):
         ratio = (a * a * variances + sigma**2) / gaussian_output(0, variances, grid, early=True)[1]
-        if (weights * (ratio - 1 - np.log(ratio))).sum((1, 2)).mean() / 2 <= tolerance:
+        if (weights * (ratio - 1 - np.log(ratio))).sum((0, 1)).mean() / 2 <= tolerance:
             break
     return grid
 
@@ -123,40 +133,41 @@ def train_correction(
     grid: Grid,
     rng: torch.Generator,
 ) -> float:
-    """Train on the grid-aligned loss, and return the fall in that loss on held-out rows, or 0 if it is unclear.
-
-    `mixture` holds each row's components in the layout of `layers.mixture_score`.
-    """
+    """Train on the grid-aligned loss, and return the fall in that loss on held-out rows, or 0 if it is unclear."""
     times = np.random.default_rng(int(torch.randint(2**31, (), generator=rng)))
     held = min(len(x) // 4, 1000)
 
-    def noised(rows: Tensor) -> tuple[Tensor, ...]:
-        """Antithetic pairs: each noise is used with both signs, which cancels most of the loss's variance."""
-        t, weight = draw_times(grid, len(rows), times, aligned=True)
-        a, sigma = (torch.tensor(np.tile(s, 2), dtype=torch.float32)[:, None] for s in scales(t))
-        z, rows = torch.randn(len(rows), x.shape[1], generator=rng), rows.repeat(2)
-        z = torch.cat([z, -z])
+    def draw(rows: Tensor, repeats: int = 1) -> tuple[Tensor, Tensor]:
+        return rows, torch.randn(repeats * len(rows), x.shape[1], generator=rng)
+
+    def noised(draws: list[tuple[Tensor, Tensor]]) -> Iterator[tuple[Tensor, ...]]:
+        """A batch for each draw. Each noise is used with both signs, which cancels most of the loss's variance."""
+        rows = torch.cat([rows.repeat(2 * len(z) // len(rows)) for rows, z in draws])
+        z = torch.cat([sign * z for _, z in draws for sign in (1, -1)])
+        t, weight = draw_times(grid, len(rows) // 2, times, aligned=True)
+        t = np.tile(t.reshape(len(draws), -1), 2).reshape(-1, 1)
+        a, sigma = (torch.tensor(scale, dtype=torch.float32) for scale in scales(t))
         moved = a * x[rows] + sigma * z
-        guess = -sigma * layers.mixture_score(moved.T, a.T, *(part[..., rows] for part in mixture)).T
-        return rows, moved, guess, sigma, z, torch.tensor(weight)
+        guess = -sigma * layers.mixture_score(moved.T, a.T, *layers.select(mixture, rows)).T
+        parts = network.state(moved, guess, sigma), weight**0.5 * a, weight**0.5 * (z - guess)
+        return zip([rows for rows, _ in draws], *(part.chunk(len(draws)) for part in parts), strict=True)
 
-    def errors(
-        candidate: Any,
-        rows: Tensor,
-        moved: Tensor,
-        guess: Tensor,
-        sigma: Tensor,
-        z: Tensor,
-        weight: Tensor,
-    ) -> Tensor:
-        change = candidate(moved, guess, sigma, candidate.summarise(context[rows]))
-        return weight * (guess + change - z).square().sum(1)
+    def batches() -> Iterator[tuple[Tensor, ...]]:
+        while True:
+            yield from noised(
+                [draw(torch.randint(held, len(x), (_PAIRS,), generator=rng)) for _ in range(_BATCHES)]
+            )
 
-    check = noised(torch.arange(held).repeat(4))
+    def errors(candidate: Any, rows: Tensor, state: Tensor, scale: Tensor, missed: Tensor) -> Tensor:
+        summary = candidate.summarise(context.index_select(0, rows))
+        change = candidate(state, scale, torch.cat([summary] * (len(state) // len(rows))))
+        return nn.functional.mse_loss(change, missed, reduction="none").sum(1)
+
+    check, stream = next(noised([draw(torch.arange(held), 4)])), batches()
     before = errors(network, *check).detach()
     optimise(
         network,
-        lambda: errors(network, *noised(torch.randint(held, len(x), (256,), generator=rng))).mean(),
+        lambda: errors(network, *next(stream)).mean(),
         held_out=lambda candidate: errors(candidate, *check).mean()[None],
         steps=1200,
         rate=1e-2,
