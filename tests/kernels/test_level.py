@@ -40,6 +40,31 @@ def test_level(name, grouped):
     assert low <= rejections <= high
 
 
+@pytest.mark.parametrize("name", ["gaussian", "mmdagg", "mmd_fuse", "frechet"])
+def test_level_when_one_set_has_larger_groups(name):
+    """Whole tracks against single clips of the same law."""
+    rng, tracks, repeats = np.random.default_rng(5), np.repeat(np.arange(30), 10), 80
+    results = [
+        TESTS[name][0](
+            0.2 * rng.normal(size=(30, 8))[tracks] + rng.normal(size=(300, 8)),
+            1.04**0.5 * rng.normal(size=(12, 8)),
+            groups=(tracks, 30 + np.arange(12)),
+            alpha=ALPHA,
+            seed=seed,
+        )
+        for seed in range(repeats)
+    ]
+    assert sum(result.rejected for result in results) <= binom.interval(0.999, repeats, ALPHA)[1]
+    assert "leaving out 270" in results[0].method
+
+
+def test_evening_leaves_out_no_more_rows_than_it_must():
+    sizes = np.r_[np.full(100, 4), np.full(85, 4), np.ones(15, int)]
+    groups = np.repeat(np.arange(200), sizes)
+    z = np.random.default_rng(6).normal(size=(len(groups), 2))
+    assert "355 and 355 rows" in kernels.mmd_test(z[:400], z[400:], groups=groups, permutations=9).method
+
+
 def test_ignoring_groups_breaks_the_level():
     rng = np.random.default_rng(1)
     assert (

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from tests.kernels import reference
 
 from assaybook import kernels
@@ -25,6 +26,14 @@ def test_float32_scores_agree_with_float64(scale, offset):
     ):
         exact = score(x.astype(float), y.astype(float)).value
         assert score(x, y).value == pytest.approx(exact, rel=2e-3, abs=0)
+
+
+@pytest.mark.parametrize(("n", "m"), [(7, 900), (333, 400), (2200, 5), (300, 4800)])
+@pytest.mark.parametrize("offset", [0.1, 30, 1e5])
+def test_kads_bandwidth_is_the_references_whatever_it_meets(n, m, offset):
+    z = np.random.default_rng(3).normal(size=(n + m, 6)).astype(np.float32)
+    expected = np.median(pdist(z[:n], "sqeuclidean")) ** 0.5
+    assert kernels.kad(z[:n], z[n:] + offset).bandwidth == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(("subsets", "size"), [(30, 40), (3, 10)], ids=["overlapping", "sparse"])

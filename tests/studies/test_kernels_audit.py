@@ -115,6 +115,28 @@ def test_tracks_that_are_dealt_whole_show_no_difference():
     assert by_track["KAD"][2] > 3 * by_clip["KAD"][2]
 
 
+def test_uneven_groups_are_scored_on_all_rows_and_tested_fairly():
+    music = load_space(Input("music-whisper"))
+    rows, tracks = music.rows[::5, :64], np.unique(music.groups[::5], return_inverse=True)[1]
+    whole, single = tracks % 2 == 0, np.unique(tracks, return_index=True)[1][1::2]
+    sets, own = (rows[whole], rows[single]), tracks[whole] // 2
+    found = audit.scored(sets=sets, groups=(own, None), test="window", permutations=199, seed=0)
+    labels = own, 100 + np.arange(len(single))
+    assert found["left_out"] == whole.sum() - own.max() - 1
+    assert found["KAD"][0] == pytest.approx(kernels.kad(*sets, groups=labels).value)
+    assert found["Fréchet"][0] == pytest.approx(kernels.frechet_distance(*sets).value)
+    assert np.isnan(found["Fréchet"][1]) and found["Fréchet"][3] > 0.05
+
+
+def test_ranking_skips_only_work_that_cancels():
+    sets = relu_features(2300, 1), relu_features(60, 2), 0.8 * relu_features(50, 3)
+    found = audit.ranked(sets=sets, groups=(None,) * 3, kad_bandwidth=3.0, alpha=0.05)
+    for score, kernel, scale in [("KID", "cubic", 1), ("KAD", kernels.Gaussian(bandwidth=3), 100)]:
+        whole = kernels.closer_test(*sets, kernel=kernel)
+        expected = [*(scale * value for value in vars(whole.interval).values()), whole.p_value]
+        assert found[score] == pytest.approx(expected)
+
+
 def opened(folder, *sets, **options):
     paths = [folder / f"set{i}.npy" for i in range(len(sets))]
     for path, rows in zip(paths, sets, strict=True):
@@ -132,6 +154,7 @@ REAL = relu_features(100, 0)
         ([REAL, relu_features(50, 1)[:, :40]], "'set0.npy' has 48 and 'set1.npy' has 40"),
         ([REAL[:12]], "12 row.* at least 50"),
         ([REAL, REAL[:1]], r"set1\.npy has 1 row"),
+        ([np.eye(50, 16_385, dtype="f4")], "16,385 features.* at most 16,384"),
         ([np.zeros((80, 4))], "degenerate: 80 of its 80"),
     ],
 )
@@ -153,6 +176,16 @@ def test_tables_are_matched_by_column_name(tmp_path):
     pd.DataFrame(other).add_prefix("f").sort_index(axis=1).to_csv(tmp_path / "sorted.csv")
     _, (found,) = open_sets(str(tmp_path / "real.parquet"), [str(tmp_path / "sorted.csv")])
     np.testing.assert_array_equal(found.rows, other)
+    pd.read_csv(tmp_path / "sorted.csv").rename(columns={"f7": "loudness"}).to_csv(
+        tmp_path / "odd.csv", index=False
+    )
+    with pytest.raises(InputError, match="only some of their columns: 'loudness'"):
+        open_sets(str(tmp_path / "real.parquet"), [str(tmp_path / "odd.csv")])
+
+
+def test_an_encoder_with_nothing_to_encode_is_refused(tmp_path):
+    with pytest.raises(InputError, match="none of the sets"):
+        opened(tmp_path, REAL, encoder="some/model")
 
 
 def test_groups_are_counted(tmp_path):

@@ -74,7 +74,7 @@ def mmdagg(
     ----------
     Schrab et al. (2023), MMD aggregated two-sample test, JMLR 24.
     """
-    samples, alpha = Samples.checked(groups, x=x, y=y), as_level(alpha)
+    samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     if grid not in GRIDS:
         raise unknown("grid", grid, GRIDS)
     paired, draws = _swaps(samples, resampling), 2 * whole_number(permutations, "permutations")
@@ -128,7 +128,7 @@ def mmd_fuse(
     ----------
     Biggs, Schrab and Gretton (2023), MMD-FUSE, NeurIPS.
     """
-    samples, alpha = Samples.checked(groups, x=x, y=y), as_level(alpha)
+    samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     first = splits(*samples.group_counts, permutations=permutations, seed=seed)
     n = min(samples.sizes)
 

@@ -80,12 +80,15 @@ def check_finite(values: Any) -> None:
         raise InputError("the values are so large that the result overflows; rescale the embeddings")
 
 
-def kernel_tiles(pool: Pool, kernels: Sequence[Kernel]) -> Iterator[tuple[Tile, Any]]:
-    """Each tile with its values (kernels × rows × columns), less each kernel's offset; unused pairs are 0."""
+def kernel_tiles(pool: Pool, kernels: Sequence[Kernel], *, skip: int = 0) -> Iterator[tuple[Tile, Any]]:
+    """Each tile with its values (kernels × rows × columns), less each kernel's offset; unused pairs are 0.
+
+    Tiles that lie wholly within the first `skip` rows are passed over.
+    """
     offsets = [kernel.offset(pool) for kernel in kernels]
     height, width = (min(side, pool.size) for side in pool.tile_shape)
     space = pool.backend.empty((len(kernels) * height * width,), pool.dtype)
-    for tile in pool.tiles():
+    for tile in (tile for tile in pool.tiles() if tile.columns.stop > skip):
         values = space[: len(kernels) * tile.shape[0] * tile.shape[1]].reshape(len(kernels), *tile.shape)
         for kernel, offset, out in zip(kernels, offsets, values, strict=True):
             kernel.fill(tile, out)

@@ -53,11 +53,11 @@ def frechet_test(
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the threads are limited)
     from threadpoolctl import ThreadpoolController
 
-    samples, alpha = Samples.checked(groups, x=x, y=y), as_level(alpha)
+    samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     first = samples.by_row(splits(*samples.group_counts, permutations=permutations, seed=seed))
     rows = np.concatenate(samples.sets, dtype=np.float64)
     rows -= rows.mean(axis=0)
-    unit = float(abs(rows).max())
+    unit = float(max(rows.max(), -rows.min()))
     rows /= unit
     gram = rows @ rows.T if len(rows) <= 2 * samples.width else None
     exact = _from_scatter(rows) if gram is None else _from_gram(gram)

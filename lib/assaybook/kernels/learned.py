@@ -58,7 +58,7 @@ def classifier_test(
     import torch
     from scipy.stats import rankdata
 
-    samples, alpha = Samples.checked(groups, x=x, y=y), as_level(alpha)
+    samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     trainer = _Trainer(samples, 1, seed, Backend.chosen(device, x, y))
     held = trainer.held
     first = held.by_row(splits(*held.group_counts, permutations=permutations, seed=seed))
@@ -95,7 +95,7 @@ def learned_kernel_test(
     """
     import torch
 
-    samples, alpha = Samples.checked(groups, x=x, y=y), as_level(alpha)
+    samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     backend = Backend.chosen(device, x, y)
     trainer = _Trainer(samples, FEATURES, seed, backend)
     log_weight = trainer.parameter(np.zeros(1))

@@ -34,7 +34,7 @@ def mmd_test(
         A name from `KERNELS`, or a kernel such as `Gaussian(scale=0.05)`.
     groups
         A label for each row, as one list or as a pair of lists. Whole groups are relabelled, and pairs of
-        rows within a group are left out of the statistic.
+        rows within a group are left out of the statistic. If one set's groups are larger, they are thinned.
     device
         "cpu" or a CUDA device. By default, wherever the inputs are.
 
@@ -47,7 +47,7 @@ def mmd_test(
     ----------
     Gretton et al. (2012), A kernel two-sample test, JMLR 13.
     """
-    samples, backend = Samples.checked(groups, x=x, y=y), Backend.chosen(device, x, y)
+    samples, backend = Samples.checked(groups, x=x, y=y).evened(), Backend.chosen(device, x, y)
     return run_tests(samples, [as_kernel(kernel)], permutations, alpha, seed, backend)[0]
 
 
@@ -70,7 +70,7 @@ def mmd_tests(
         kernels = {str(kernel): kernel for kernel in ([kernels] if isinstance(kernels, str) else kernels)}
     if not kernels:
         raise InputError("kernels is empty")
-    samples, backend = Samples.checked(groups, x=x, y=y), Backend.chosen(device, x, y)
+    samples, backend = Samples.checked(groups, x=x, y=y).evened(), Backend.chosen(device, x, y)
     chosen = [as_kernel(kernel) for kernel in kernels.values()]
     return dict(zip(kernels, run_tests(samples, chosen, permutations, alpha, seed, backend), strict=True))
 

@@ -59,7 +59,8 @@ class Pool:
             self.tile_shape = (max(512, 4096 // depth // 32 * 32), 8192)
         else:
             self.tile_shape = (max(128, min(self.size // 8, 1024, 4096 // depth) // 32 * 32), 2048)
-        self._medians: dict[Metric, float] = {}
+        self._medians: dict[tuple[Metric, int], float] = {}
+        self._subsamples: dict[int, Pool] = {}
 
     @cached_property
     def gram(self) -> Any:
@@ -89,29 +90,41 @@ class Pool:
     def _kept(self) -> list["Tile"]:
         return list(self._new_tiles())
 
-    @cached_property
-    def _subsample(self) -> "Pool":
-        keys = generator(0, "median").bit_generator.random_raw(self.size)
-        chosen = np.sort(np.argsort(keys)[: EXACT_MEDIAN_ROWS // 2])
-        return Pool(Samples.independent(self.samples.take(chosen)), self.dtype, self.backend)
+    def _subsample(self, count: int) -> "Pool":
+        """The first `count` rows or, if they are too many, a fixed choice of them."""
+        if count not in self._subsamples:
+            chosen = np.arange(count)
+            if count > EXACT_MEDIAN_ROWS:
+                keys = generator(0, "median").bit_generator.random_raw(count)
+                chosen = np.sort(np.argsort(keys)[: EXACT_MEDIAN_ROWS // 2])
+            samples = Samples.independent(self.samples.take(chosen))
+            self._subsamples[count] = Pool(samples, self.dtype, self.backend)
+        return self._subsamples[count]
 
-    def distances(self, metric: Metric) -> np.ndarray:
-        """The distance of each pair, in no order. No label plays a part, so permutation tests stay exact."""
+    def distances(self, metric: Metric, count: int | None = None) -> np.ndarray:
+        """The distance of each pair among the first `count` rows, in no order.
+
+        By default that is every row. No label then plays a part, so permutation tests stay exact.
+        """
+        count = count or self.size
         if self.size > EXACT_MEDIAN_ROWS:
-            return self._subsample.distances(metric)
+            return self._subsample(count).distances(metric)
         parts = []
         for tile in self._kept:
+            if tile.columns.start >= count:
+                continue
             values = self.backend.numpy(getattr(tile, metric))
+            values = values[: count - tile.rows.start, : count - tile.columns.start]
             if tile.on_diagonal:
                 parts.append(values[:, : len(values)][~np.tri(len(values), dtype=bool)])
                 values = values[:, len(values) :]
             parts.append(values)
         return np.concatenate(parts, axis=None)
 
-    def median(self, metric: Metric) -> float:
-        """The median ℓ1 distance, or the root of the median squared distance."""
-        if metric not in self._medians:
-            values = self.distances(metric)
+    def median(self, metric: Metric, count: int | None = None) -> float:
+        """The median ℓ1 distance, or the root of the median squared distance, of `distances`."""
+        if (key := (metric, count or self.size)) not in self._medians:
+            values = self.distances(*key)
             middle = len(values) // 2
             values.partition(middle)
             median = (float(values[middle]) + float(values[: middle + len(values) % 2].max())) / 2
@@ -122,8 +135,8 @@ class Pool:
                     "over half of the pairs of rows are identical, so the median distance is 0 and gives no "
                     "bandwidth; remove the duplicates or set the bandwidth yourself"
                 )
-            self._medians[metric] = median
-        return self._medians[metric]
+            self._medians[key] = median
+        return self._medians[key]
 
     def check_resolved(self, distance: float, metric: Metric) -> None:
         """Ask for float64 if `distance` is too small, beside the rows' lengths, to keep its digits."""
@@ -137,7 +150,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         """Drop the kept tiles, which refer back to the pool and would otherwise wait for the collector."""
         self.__dict__.pop("_kept", None)
-        if subsample := self.__dict__.pop("_subsample", None):
+        for subsample in self._subsamples.values():
             subsample.__exit__()
 
 

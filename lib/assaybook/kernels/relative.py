@@ -5,7 +5,8 @@ difference of the two MMD² is instead divided by its jackknife standard error. 
 level holds from about ten independent rows or groups a set.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -74,15 +75,39 @@ def closer_test(
     ----------
     Bounliphone et al. (2016), A test of relative similarity for model selection in generative models, ICLR.
     """
-    from scipy.special import stdtr, stdtrit
+    samples = Samples.checked(groups, reference=reference, a=a, b=b)
+    return compare(samples, [as_kernel(kernel)], as_level(alpha), Backend.chosen(device, reference, a, b))[0]
 
-    samples, alpha = Samples.checked(groups, reference=reference, a=a, b=b), as_level(alpha)
+
+def compare(
+    samples: Samples, kernels: Sequence[Kernel], alpha: float, backend: Backend, *, distances: bool = True
+) -> list[Comparison]:
+    """`closer_test` for several kernels in one pass.
+
+    The pairs within the reference cancel in the difference. Without `distances`, which are then NaN, that work
+    is saved.
+    """
     if min(samples.group_counts) < FEWEST_GROUPS:
         raise InputError(
             f"each set needs at least {FEWEST_GROUPS} independent rows or groups; these are {samples}"
         )
-    with np.errstate(all="ignore"):
-        fitted, sums = _group_sums(samples, as_kernel(kernel), Backend.chosen(device, reference, a, b))
+    member = backend.array(np.repeat(np.eye(3), samples.sizes, axis=0))
+    with np.errstate(all="ignore"), Pool(samples, "float64", backend, depth=len(kernels)) as pool:
+        fitted, sums = [kernel.fit(pool) for kernel in kernels], backend.zeros((len(kernels), pool.size, 3))
+        for tile, values in kernel_tiles(pool, fitted, skip=0 if distances else samples.sizes[0]):
+            sums[:, tile.rows] += values @ member[tile.columns]
+            sums[:, tile.columns] += values.mT @ member[tile.rows]
+    starts = np.cumsum(samples.group_sizes) - samples.group_sizes
+    by_group = np.add.reduceat(backend.numpy(sums), starts, axis=1)
+    found = [_comparison(samples, *own, alpha) for own in zip(fitted, by_group, strict=True)]
+    return found if distances else [replace(one, distances=(np.nan, np.nan)) for one in found]
+
+
+def _comparison(samples: Samples, kernel: Kernel, by_group: np.ndarray, alpha: float) -> Comparison:
+    """`by_group[g, s]` is the kernel's sum between group g and the other groups of set s."""
+    from scipy.special import stdtr, stdtrit
+
+    sums = np.split(by_group, np.cumsum(samples.group_counts)[:-1])
     totals = np.array([part.sum(axis=0) for part in sums])
     pairs = np.outer(samples.sizes, samples.sizes) - np.diag([np.sum(sizes**2) for sizes in samples.groups])
     means = totals / pairs
@@ -103,20 +128,8 @@ def closer_test(
         error,
         max(float(2 * stdtr(freedom, -abs(difference) / error)), np.finfo(float).tiny),
         alpha,
-        f"unbiased MMD² of a less that of b, {fitted}; {samples}; jackknife, two-sided",
+        f"unbiased MMD² of a less that of b, {kernel}; {samples}; jackknife, two-sided",
     )
-
-
-def _group_sums(samples: Samples, kernel: Kernel, backend: Backend) -> tuple[Kernel, list[np.ndarray]]:
-    """For each set, a groups × 3 array: the kernel's sum between a group and the other groups of each set."""
-    member = backend.array(np.repeat(np.eye(3), samples.sizes, axis=0))
-    with Pool(samples, "float64", backend) as pool:
-        kernel, sums = kernel.fit(pool), backend.zeros((pool.size, 3))
-        for tile, (values,) in kernel_tiles(pool, [kernel]):
-            sums[tile.rows] += values @ member[tile.columns]
-            sums[tile.columns] += values.T @ member[tile.rows]
-    by_group = np.add.reduceat(backend.numpy(sums), np.unique(pool.group_ends) - samples.group_sizes)
-    return kernel, np.split(by_group, np.cumsum(samples.group_counts)[:-1])
 
 
 def _jackknife(

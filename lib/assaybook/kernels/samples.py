@@ -17,6 +17,7 @@ from assaybook.base.seeds import generator
 
 KEYS_AT_ONCE = 2**16
 LARGEST = 1e140
+UNEVEN = 2.5  # standard errors between two sets' mean log group sizes, beyond which chance is no excuse
 
 
 class SharedRowsWarning(UserWarning):
@@ -29,6 +30,7 @@ class Samples:
 
     sets: tuple[np.ndarray, ...]
     groups: tuple[np.ndarray, ...]
+    left_out: int = 0  # rows that `evened` has removed
 
     @classmethod
     def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> "Samples":
@@ -50,6 +52,26 @@ class Samples:
     @classmethod
     def independent(cls, *sets: np.ndarray) -> "Samples":
         return cls(sets, tuple(np.ones(len(rows), np.int64) for rows in sets))
+
+    def evened(self) -> "Samples":
+        """Two sets whose groups can change places, as a permutation test assumes.
+
+        If one set's groups are larger, every relabelling has other row counts than the observed one, and so
+        other noise and bias. Each group is then thinned to the size of its like in rank in the other set.
+        """
+        if (sizes := self.group_sizes).min() == sizes.max():
+            return self
+        (n, m), logs = self.group_counts, np.log(sizes)
+        if abs(logs[:n].mean() - logs[n:].mean()) <= UNEVEN * logs.std() * np.sqrt(1 / n + 1 / m):
+            return self
+        sets, groups = [], []
+        for rows, own, other in zip(self.sets, self.groups, self.groups[::-1], strict=True):
+            ranks = own.argsort(kind="stable").argsort()
+            kept = np.minimum(own, np.sort(other)[(2 * ranks + 1) * len(other) // (2 * len(own))])
+            parts = zip(np.cumsum(own) - own, own, kept, strict=True)
+            sets.append(rows[np.concatenate([start + np.arange(k) * size // k for start, size, k in parts])])
+            groups.append(kept)
+        return Samples(tuple(sets), tuple(groups), sum(self.sizes) - sum(map(len, sets)))
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -81,7 +103,9 @@ class Samples:
 
     def __str__(self) -> str:
         rows, groups = (" and ".join(map(str, counts)) for counts in (self.sizes, self.group_counts))
-        return f"{rows} rows of width {self.width}" + (f" in {groups} groups" if rows != groups else "")
+        grouping = f" in {groups} groups" if rows != groups else ""
+        thinning = f", after leaving out {self.left_out} to even the groups' sizes" if self.left_out else ""
+        return f"{rows} rows of width {self.width}{grouping}{thinning}"
 
 
 def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndarray:

@@ -4,7 +4,6 @@ An unbiased estimate may be negative. Float64 inputs are scored in float64; othe
 could cost more than a hundredth of the score's sampling noise.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +12,23 @@ import numpy as np
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import Statistics, kernel_tiles, mmd_statistics
 from assaybook.kernels.families import Cubic, Gaussian, Kernel, as_kernel
-from assaybook.kernels.pool import NeedsFloat64, Pool
+from assaybook.kernels.pool import Pool
 from assaybook.kernels.results import Score
 from assaybook.kernels.samples import Samples, splits
 
 NOISE_DRAWS = 7  # relabellings that tell a score how much rounding it can bear
 CMMD_BANDWIDTH = 10.0
+
+
+class ReferenceGaussian(Gaussian):
+    """KAD's kernel: σ is the median distance within the first set. That uses the labels, so no test of it is exact."""
+
+    @property
+    def source(self) -> str:
+        return " from the reference's median"
+
+    def fit(self, pool: Pool) -> Any:
+        return Gaussian(bandwidth=pool.median("squared", pool.samples.sizes[0]))
 
 
 def mmd(
@@ -60,11 +70,8 @@ def kad(
     Chung et al. (2025), KAD: no more FAD!, arXiv:2502.15602.
     """
     samples = Samples.checked(groups, reference=reference, generated=generated)
-    backend = Backend.chosen(device, reference, generated)
-    if bandwidth is not None:
-        return _report("KAD", samples, Gaussian(bandwidth=bandwidth), 100, backend)
-    kernel = Gaussian(bandwidth=_median_distance(samples.sets[0], backend))
-    return _report("KAD", samples, kernel, 100, backend, " from the reference's median")
+    kernel = ReferenceGaussian() if bandwidth is None else Gaussian(bandwidth=bandwidth)
+    return _report("KAD", samples, kernel, 100, Backend.chosen(device, reference, generated))
 
 
 def cmmd(x: Any, y: Any, *, biased: bool = False, device: Any = None) -> Score:
@@ -94,20 +101,10 @@ def score(samples: Samples, kernel: Kernel, backend: Backend) -> Statistics:
     return mmd_statistics(samples, [kernel.fit], first, backend, doubtful if single else None)[0]
 
 
-def _report(
-    name: str, samples: Samples, kernel: Kernel, factor: int, backend: Backend, source: str = ""
-) -> Score:
+def _report(name: str, samples: Samples, kernel: Kernel, factor: int, backend: Backend) -> Score:
     result = score(samples, kernel, backend)
-    method = f"unbiased MMD² × {factor}, {result.kernel}{source or kernel.source}; all {samples}"
+    method = f"unbiased MMD² × {factor}, {result.kernel}{kernel.source}; all {samples}"
     return Score(name, factor * float(result.values[0]), method, result.kernel.bandwidth)
-
-
-def _median_distance(rows: np.ndarray, backend: Backend) -> float:
-    samples = Samples.independent(rows)
-    with np.errstate(all="ignore"), suppress(NeedsFloat64), Pool(samples, rows.dtype.name, backend) as pool:
-        return pool.median("squared")
-    with Pool(samples, "float64", backend) as pool:
-        return pool.median("squared")
 
 
 def _mean_within(rows: np.ndarray, kernel: Kernel, backend: Backend) -> float:

@@ -24,7 +24,7 @@ def wasserstein(x: Any, y: Any) -> float:
     5.0
     """
     first, second = as_rows(x).astype(np.float64), as_rows(y, "y").astype(np.float64)
-    return max(frechet_distance(first, second, ddof=0).value, 0.0) ** 0.5
+    return frechet_distance(first, second, ddof=0).value ** 0.5
 
 
 def match_strength(

@@ -12,6 +12,10 @@ import numpy as np
 
 from assaybook import kernels, probes
 from assaybook.base.seeds import derive_seed, generator
+from assaybook.kernels.backend import Backend
+from assaybook.kernels.relative import compare
+from assaybook.kernels.samples import Samples
+from assaybook.kernels.scores import ReferenceGaussian
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
@@ -88,48 +92,58 @@ def measured(
     return {"rejections": rejections}
 
 
-@study(version=1, rtol=1e-3)
+@study(version=2, rtol=1e-3)
 def scored(
     *, sets: tuple[np.ndarray, np.ndarray], groups: tuple[Any, Any], test: str, permutations: int, seed: int
 ) -> dict[str, Any]:
-    """KID, KAD and the Fréchet distance, each as [value, floor, noise, p], and the p-value of one more test."""
+    """KID, KAD and the Fréchet distance, each as [value, floor, noise, p], and the p-value of one more test.
+
+    The values are from all rows. The rest is not, if the tests had to leave rows out to even the groups.
+    """
     labels = _labels(sets, groups)
+    left_out = Samples.checked(labels, disjoint=False, x=sets[0], y=sets[1]).evened().left_out
+    chosen = {name: KERNELS[name] for name in ("cubic", "median", test)} | {"kad": ReferenceGaussian()}
     with warnings.catch_warnings(action="ignore", category=kernels.SharedRowsWarning):
-        kad = kernels.kad(*sets, groups=labels)
-        chosen = {name: KERNELS[name] for name in ("cubic", "median", test)}
-        chosen["kad"] = kernels.Gaussian(bandwidth=kad.bandwidth)
         tests = kernels.mmd_tests(*sets, kernels=chosen, permutations=permutations, groups=labels, seed=seed)
+        kid, kad, bandwidth = tests["cubic"].statistic, 100 * tests["kad"].statistic, tests["kad"].bandwidth
         frechet = partial(kernels.frechet_test, permutations=FRECHET_PERMUTATIONS, seed=seed)
-        if subsampled := min(sets[0].shape[1], *map(len, sets)) > FRECHET_ROWS:
-            whole = frechet(*sets, groups=labels, permutations=FLOOR_PERMUTATIONS)
-            few, few_labels = _few(sets, groups, seed)
-            decisive = frechet(*few, groups=few_labels)
+        subsampled = min(sets[0].shape[1], *map(len, sets)) > FRECHET_ROWS
+        few, few_labels = _few(sets, groups, seed) if subsampled else (sets, labels)
+        decisive = frechet(*few, groups=few_labels)
+        if left_out:
+            score = kernels.kad(*sets, groups=labels)
+            kid, kad, bandwidth = kernels.kid(*sets, groups=labels).value, score.value, score.bandwidth
+            # A floor belongs to its row counts, and no relabelling has these.
+            distance = [kernels.frechet_distance(*sets).value, np.nan, np.nan]
         else:
-            whole = decisive = frechet(*sets, groups=labels)
+            whole = frechet(*sets, groups=labels, permutations=FLOOR_PERMUTATIONS) if subsampled else decisive
+            distance = [whole.statistic, whole.null_mean, whole.null.std(ddof=1)]
 
     # Over all relabellings an unbiased MMD² averages exactly 0. KAD's own bandwidth depends on the labels,
     # so its p-value comes from the pooled median, which keeps the test exact.
     return {
-        "KID": [tests["cubic"].statistic, 0, tests["cubic"].null_sd, tests["cubic"].p_value],
-        "KAD": [kad.value, 0, 100 * tests["kad"].null_sd, tests["median"].p_value],
-        "Fréchet": [whole.statistic, whole.null_mean, whole.null.std(ddof=1), decisive.p_value],
+        "KID": [kid, 0, tests["cubic"].null_sd, tests["cubic"].p_value],
+        "KAD": [kad, 0, 100 * tests["kad"].null_sd, tests["median"].p_value],
+        "Fréchet": [*distance, decisive.p_value],
         "subsampled": subsampled,
-        "kad_bandwidth": kad.bandwidth,
+        "left_out": left_out,
+        "kad_bandwidth": bandwidth,
         "p_value": tests[test].p_value,
     }
 
 
-@study(version=1, rtol=1e-3)
+@study(version=2, rtol=1e-3)
 def ranked(
-    *, sets: tuple[np.ndarray, ...], groups: tuple[Any, ...], score: str, kad_bandwidth: float, alpha: float
-) -> dict[str, float]:
-    """The KID or KAD of the second set less that of the third, both from the first."""
-    kernel, scale = (
-        (KERNELS["cubic"], 1) if score == "KID" else (kernels.Gaussian(bandwidth=kad_bandwidth), 100)
-    )
-    with warnings.catch_warnings(action="ignore", category=kernels.SharedRowsWarning):
-        result = kernels.closer_test(*sets, kernel=kernel, groups=_labels(sets, groups), alpha=alpha)
-    return {name: scale * value for name, value in vars(result.interval).items()} | {"p": result.p_value}
+    *, sets: tuple[np.ndarray, ...], groups: tuple[Any, ...], kad_bandwidth: float, alpha: float
+) -> dict[str, list[float]]:
+    """The KID and the KAD of the second set less those of the third, each as [value, low, high, p]."""
+    samples = Samples.checked(_labels(sets, groups), disjoint=False, reference=sets[0], a=sets[1], b=sets[2])
+    chosen = [KERNELS["cubic"], kernels.Gaussian(bandwidth=kad_bandwidth)]
+    found = compare(samples, chosen, alpha, Backend(), distances=False)
+    return {
+        score: [*(scale * value for value in vars(result.interval).values()), result.p_value]
+        for score, scale, result in zip(("KID", "KAD"), (1, 100), found, strict=True)
+    }
 
 
 def _rows(pool: Input | np.ndarray) -> np.ndarray:

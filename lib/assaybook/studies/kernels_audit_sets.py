@@ -21,6 +21,7 @@ from assaybook.probes.power import FEWEST_UNITS
 from assaybook.studies.kernels_pairs import samples_at
 
 FEWEST_ROWS = 50
+WIDEST = 16_384  # a rotation is a square matrix of this side, 1 GB
 EXAMPLE = Input("tunes-ngrams")
 
 
@@ -40,12 +41,20 @@ def open_sets(
         samples = [Embeddings(f"GRU at temperature {t:g}", samples_at(model, t)[:780]) for t in (0.8, 1.0)]
         return Embeddings("folk tunes", load_space(EXAMPLE).rows), samples
     paths = [Path(path) for path in (embeddings, *generated)]
+    names = _distinct_names(paths)
+    if encoder and not any(map(_holds_media, paths)):
+        raise InputError("encoder is for folders of images or audio, and none of the sets is one")
     sets = [_open(path, encoder, clip_seconds) for path in paths]
-    sets = [_aligned(found, sets[0].columns) for found in sets]
+    sets = [_aligned(found, sets[0]) for found in sets]
     if groups:
         sets[0] = replace(sets[0], groups=read_groups(groups, len(sets[0].rows)))
-    reference, *others = map(_tidy, sets, _distinct_names(paths))
+    reference, *others = map(_tidy, sets, names)
     _check_size(reference, FEWEST_ROWS, FEWEST_UNITS)
+    if reference.rows.shape[1] > WIDEST:
+        raise InputError(
+            f"{reference.name} has {len(reference.rows):,} rows of {reference.rows.shape[1]:,} features, and the "
+            f"audit takes at most {WIDEST:,} features. Pool them first, or transpose it if its columns are samples"
+        )
     reference = _with_repeats(reference, is_reference=True)
     others = [_with_repeats(other, is_reference=False) for other in others]
     for other in others:
@@ -53,21 +62,29 @@ def open_sets(
     return reference, [_with_overlap(other, [reference, *others[:i]]) for i, other in enumerate(others)]
 
 
+def _holds_media(path: Path) -> bool:
+    return path.is_dir() and bool(files_in(path, IMAGES | READABLE | UNREADABLE))
+
+
 def _open(path: Path, encoder: str | None, clip_seconds: float) -> Embeddings:
-    if encoder and path.is_dir() and files_in(path, IMAGES | READABLE | UNREADABLE):
+    if encoder and _holds_media(path):
         return embed_folder(path, encoder, clip_seconds=clip_seconds)
     if is_space(path):
         return Embeddings(path.name, read_space(path).rows, read_space(path).groups)
     return read_embeddings(path)
 
 
-def _aligned(found: Embeddings, columns: tuple[object, ...]) -> Embeddings:
-    """A table with the reference's columns in another order is put in the reference's order."""
-    if found.columns == columns or set(found.columns) != set(columns):
+def _aligned(found: Embeddings, reference: Embeddings) -> Embeddings:
+    """A table's columns in the reference's order. Two tables that share no name are matched by position."""
+    own, wanted = ({str(name): i for i, name in enumerate(table.columns)} for table in (found, reference))
+    if own == wanted or own.keys().isdisjoint(wanted):
         return found
-    return replace(
-        found, rows=found.rows[:, [found.columns.index(name) for name in columns]], columns=columns
-    )
+    if odd := [name for name in own | wanted if name not in own or name not in wanted]:
+        raise InputError(
+            f"{found.name} and {reference.name} share only some of their columns: {odd[0]!r} is in one and not "
+            "the other. Give both tables the same features, under the same names"
+        )
+    return replace(found, rows=found.rows[:, [own[name] for name in wanted]], columns=reference.columns)
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:

@@ -14,8 +14,8 @@ from assaybook import kernels, probes
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import derive_seed, generator
 from assaybook.lab.inputs import Input
-from assaybook.lab.records import study
 from assaybook.lab.spaces import load_space
+from assaybook.lab.trials import study
 
 KERNELS: dict[str, Any] = {
     "cubic": "cubic",

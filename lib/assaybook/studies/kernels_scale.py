@@ -10,7 +10,7 @@ from assaybook import probes
 from assaybook.base.devices import choose_device
 from assaybook.base.seeds import derive_seed, generator
 from assaybook.lab.inputs import Input
-from assaybook.lab.records import study
+from assaybook.lab.trials import study
 from assaybook.studies.kernels_power import draw, rejected, run
 
 SHORTEST_TIMING = 0.05  # seconds; the processor's clock may tick only every 0.016
