@@ -116,6 +116,18 @@ def test_a_readers_solutions_stay_folded_through_a_run(browser, tmp_path):
     assert project.notebook(NAME).read_bytes() == before
 
 
+def test_a_teachers_solutions_run_behind_a_switch(browser, tmp_path):
+    write_class(tmp_path / "class", ["tube"], downloads=False)
+    with jupyterlab(browser, f"class/teacher/{NAME}.ipynb", tmp_path) as tab:
+        tab.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
+        run_all(tab)
+        assert tab.locator(".solution-switch:visible").count() == len(answers(Source.of(NAME).results))
+        outputs = tab.locator(".jp-OutputArea:has(.solution-switch)").first.locator(".jp-OutputArea-child")
+        assert [each.is_visible() for each in outputs.all()[:2]] == [True, False]
+        outputs.locator("summary").click()
+        assert outputs.last.is_visible()
+
+
 def test_a_copy_is_made_once_and_then_left_alone(tmp_path):
     root, copy = locate(NAME, tmp_path)
     assert (root, copy) == (tmp_path, tmp_path / f"{NAME}.ipynb")

@@ -1,5 +1,6 @@
 """The Python examples of the README and the manual run, and their commands name real parameters."""
 
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -53,3 +54,30 @@ def test_commands_name_real_options_notebooks_parameters_and_presets():
 def test_every_command_is_in_the_manual():
     listed = re.findall(r"^\| `assaybook (\w+)", TEXTS["commands.md"], re.M)
     assert set(listed) == typer.main.get_command(app).commands.keys()
+
+
+LIMITS = {
+    "At least {} reference rows, or {} groups": "studies.kernels_audit_sets:FEWEST_ROWS probes.power:FEWEST_UNITS",
+    "{} frames a file": "dissonance.settings:MAX_FRAMES",
+    "{} to {} different chords": "studies.dissonance_listeners:FEWEST studies.dissonance_listeners:MOST",
+    "at most {} classes": "studies.dissonance_labels:MOST_CLASSES",
+    "at most {} tokens, or {} for": "tube.models:LARGEST_BLOCK tube.likelihood:LARGEST_EXACT_BLOCK",
+    "At least {} s;": "antispoof.clips:SHORTEST_SECONDS",
+    "At least {} rows; at most {} targets": "diffusion.model:MIN_ROWS diffusion.model:MAX_TARGETS",
+    "{} conditions, {} categories in a column": "diffusion.model:MAX_CONDITIONS diffusion.columns:MAX_LEVELS",
+    "and {} in all": "diffusion.model:MAX_CATEGORIES",
+}
+
+
+@pytest.mark.parametrize("phrase", LIMITS)
+def test_a_stated_limit_is_the_librarys(phrase):
+    values = [pkgutil.resolve_name(f"assaybook.{name}") for name in LIMITS[phrase].split()]
+    assert phrase.format(*(f"{value:,}" for value in values)) in TEXTS["limits.md"]
+
+
+def test_the_stated_limit_of_an_excerpt_is_the_pages():
+    seconds = Interface.of(project.notebook("dissonance/emotion")).parameter("seconds")
+    stated = float(re.search(r"Excerpts of at most (\d+) s", TEXTS["limits.md"])[1])
+    assert seconds.check(stated) == stated
+    with pytest.raises(ValueError, match="cannot be"):
+        seconds.check(stated + 1)

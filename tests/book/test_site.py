@@ -159,6 +159,17 @@ def test_a_page_prints_dark_on_white_with_its_figures_and_without_the_menus(site
     assert tab.locator(":is(.bd-sidebar-primary, .bd-header-article, article summary):visible").count() == 0
 
 
+def test_on_a_phone_a_tap_enlarges_a_figure_or_a_chart(site, tab):
+    tab.set_viewport_size({"width": 375, "height": 700})
+    tab.goto((site / "notebooks/kernels/sensitivity_grid.html").as_uri())
+    for kind in ("img", "svg.marks"):
+        figure = tab.locator(f".result-figure-output {kind}").first
+        assert figure.bounding_box()["width"] < 375
+        figure.click()
+        assert figure.bounding_box()["width"] > 500
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 376
+
+
 def test_search_finds_a_page(site, tab):
     tab.goto((site / "search.html").as_uri() + "?q=Cayley")
     tab.wait_for_selector("#search-results a[href*=sensitivity_grid]")

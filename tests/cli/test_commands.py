@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from assaybook.base.files import content_hash
+from assaybook.cli import CommandError, build
+from assaybook.cli.folders import files_of_an_earlier_run
 
 AWKWARD = """<b id="x">"it's"</b> </script><script>window.ran=1</script> ![a](b.png) *c* $d$ {e} \\ é"""
 
@@ -37,10 +39,37 @@ def test_a_run_leaves_a_page_on_which_the_users_text_stays_text(command, toy, tm
     tab.wait_for_selector(".chart :is(canvas, svg)")
     assert tab.inner_text(".result-answer-output strong") == AWKWARD
     assert tab.get_attribute(".result-figure-output img", "alt") == AWKWARD
+    assert tab.text_content(".parameters tr:nth-child(2) td") == f"label = {AWKWARD!r}"
     assert tab.locator("mjx-container").count() == 1
     assert tab.locator("#x").count() == 0
     assert tab.evaluate("window.ran") is None
     assert tab.problems == []
+
+    (out / "coin.ipynb").write_text("my notes")
+    again = command("run", "toy/coin", "--out", out, cwd=toy)
+    assert (again.returncode, (out / "coin.ipynb").read_text()) == (2, "my notes")
+    assert "coin.ipynb has been edited" in again.stderr
+
+
+def test_a_run_that_stored_no_hashes_can_be_replaced(tmp_path):
+    (tmp_path / "results.json").write_text('{"format": 1, "files": ["index.html"]}')
+    (tmp_path / "index.html").touch()
+    assert files_of_an_earlier_run(tmp_path) == ["results.json", "index.html"]
+
+
+def test_accept_keeps_an_edit_that_was_saved_while_it_ran(toy, monkeypatch):
+    path = toy / "notebooks/toy/coin.ipynb"
+    monkeypatch.chdir(toy)
+    monkeypatch.setattr(build, "execute", lambda *arguments: path.write_text("my edit"))
+    with pytest.raises(CommandError, match="edited while it ran"):
+        build.accept("toy/coin", {})
+    assert path.read_text() == "my edit"
+
+
+def test_build_deletes_nothing_in_a_folder_that_is_no_book(command, tmp_path):
+    (tmp_path / "_build/source").mkdir(parents=True)
+    assert command("build", ASSAYBOOK_PROJECT=str(tmp_path)).returncode == 2
+    assert (tmp_path / "_build/source").exists()
 
 
 def test_a_sweep_gives_one_table_and_one_figure_beside_the_book(command, toy, tab):

@@ -84,7 +84,7 @@ def _write_pages(folder: Path, papers: list[str], sources: dict[str, Source]) ->
     for paper in papers:
         if (path := project.root() / slides.WALKTHROUGHS / f"{paper}.md").exists():
             text = path.read_text(encoding="utf-8")
-            write_text(teacher / paper / "walkthrough.html", slides.handout(text, "../scripts"))
+            write_text(teacher / paper / "walkthrough.html", slides.handout(text, sources, "../scripts"))
             write_text(teacher / paper / "slides.html", slides.lesson_slides(text, sources, "../scripts"))
 
 

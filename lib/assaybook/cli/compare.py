@@ -102,10 +102,14 @@ def changes(run: Mapping[Key, Number], book: Mapping[Key, Number]) -> dict[Key, 
     return found
 
 
+def same(a: float, b: float) -> bool:
+    """Whether two numbers differ only by rounding, or are both missing."""
+    return (math.isnan(a) and math.isnan(b)) or math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-12)
+
+
 def _change(new: Number, old: Number) -> Change:
     gap = new.value - old.value
-    neither = math.isnan(new.value) and math.isnan(old.value)
-    if neither or math.isclose(new.value, old.value, rel_tol=1e-6, abs_tol=1e-12):
+    if same(new.value, old.value):
         return Change(SAME, Estimate(0.0, math.nan, math.nan))
     if not (new.interval and old.interval):
         return Change(NO_INTERVAL, Estimate(gap, math.nan, math.nan))

@@ -40,7 +40,7 @@ def page_slides(source: Source, scripts: str) -> str:
     heading, ending = source.interface.title, []
     for cell in publish.for_the_web(source.notebook).cells:
         if cell.cell_type == "markdown":
-            room = 0
+            room = _room(slides[-1], heading) if slides else 0
             for block in _blocks(cell.source):
                 if block.startswith("#"):
                     heading, room = block.lstrip("# "), 0
@@ -57,7 +57,7 @@ def page_slides(source: Source, scripts: str) -> str:
             for role, _, html in _exhibits(cell):
                 if role == "answer":
                     ending = [Slide(source.interface.title, html)]
-                elif role == "audio" or (role == "sentence" and _has_room(slides[-1], heading)):
+                elif role == "audio" or (role == "sentence" and _room(slides[-1], heading) > 0):
                     slides[-1].body += html
                 elif role not in ("footer", "download", "parameters"):
                     slides.append(Slide(heading, html))
@@ -81,8 +81,8 @@ def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str)
             slides.append(Slide(title, prose(block)))
         elif not (segment := SEGMENT.fullmatch(heading)):
             continue
-        elif figures := [link for link in RELATIVE_LINK.finditer(block) if link[3]]:
-            slides += [Slide(segment[3], _figure(sources, link)) for link in figures]
+        elif figures := _figures(sources, block):
+            slides += [Slide(segment[3], html) for html in figures]
             current = None
         elif block.startswith("**"):
             slides.append(current := Slide(segment[3], prose(block.removeprefix("**Ask:**"))))
@@ -95,14 +95,23 @@ def lesson_slides(walkthrough: str, sources: Mapping[str, Source], scripts: str)
     return _document(title, scripts, slides=slides)
 
 
-def handout(walkthrough: str, scripts: str) -> str:
-    """A walkthrough as one page, to read or print."""
-    return _document(walkthrough.partition("\n")[0].lstrip("# "), scripts, text=prose(walkthrough))
+def handout(walkthrough: str, sources: Mapping[str, Source], scripts: str) -> str:
+    """A walkthrough as one page to read or print, with each figure folded under the paragraph that names it."""
+    text = ""
+    for block in _blocks(walkthrough):
+        text += prose(block) + "".join(folded("The figure", html) for html in _figures(sources, block))
+    return _document(walkthrough.partition("\n")[0].lstrip("# "), scripts, text=text)
 
 
-def _has_room(slide: Slide, heading: str) -> bool:
-    words = re.sub(r"<[^>]*>", "", slide.body)
-    return slide.heading == heading and "<img" not in slide.body and len(words) < CHARACTERS_ON_A_SLIDE
+def _room(slide: Slide, heading: str) -> int:
+    """How many more characters fit on a slide. None do after a figure, a table or a folded answer."""
+    if slide.heading != heading or re.search("<(img|script|table|details)", slide.body):
+        return 0
+    return CHARACTERS_ON_A_SLIDE - len(re.sub(r"<[^>]*>", "", slide.body))
+
+
+def _figures(sources: Mapping[str, Source], block: str) -> list[str]:
+    return [_figure(sources, link) for link in RELATIVE_LINK.finditer(block) if link[3]]
 
 
 def _figure(sources: Mapping[str, Source], link: re.Match[str]) -> str:
@@ -137,7 +146,7 @@ def _blocks(markdown: str) -> Iterator[str]:
 
 def _document(title: str, scripts: str, *, slides: list[Slide] | None = None, text: str = "") -> str:
     pairs = [(PROSE.renderInline(slide.heading), slide.body) for slide in slides or []]
-    charts = any("vegaEmbed(" in body for _, body in pairs)
+    charts = "vegaEmbed(" in text + "".join(body for _, body in pairs)
     return _template().render(title=title, scripts=scripts, slides=pairs, text=text, charts=charts)
 
 

@@ -107,8 +107,14 @@ def _page(
 
 def _plotted(runs: Mapping[str, "Comparison"]) -> list["Key"]:
     """The numbers that change: claims and single numbers if a claim does, and otherwise cells of tables too."""
+    from assaybook.cli.compare import same
+
     numbers = {key: number for compared in runs.values() for key, number in compared.run.items()}
-    moving = [key for key in numbers if len({r.run[key].value for r in runs.values() if key in r.run}) > 1]
+    moving = [
+        key
+        for key, last in numbers.items()
+        if not all(same(r.run[key].value, last.value) for r in runs.values() if key in r.run)
+    ]
     keys = moving or list(numbers)
     if any(numbers[key].claim for key in keys):
         keys = [key for key in keys if not key[0]]
