@@ -51,10 +51,12 @@ def test_the_size_of_streamed_pieces_changes_nothing(music, piece):
     np.testing.assert_allclose(streamed, cqt(audio, 24000), atol=1e-6)
 
 
-@pytest.mark.parametrize("overlaps", [3, 20])
-def test_the_size_of_transform_blocks_changes_nothing(music, overlaps):
-    plan = constant_q.plan_for(DOWNSTREAM, overlaps=overlaps)
-    assert error(constant_q.transform(music, DOWNSTREAM, plan=plan), cqt(music, 24000)) < 1e-5
+@pytest.mark.parametrize("frames", [1, 40, 41, 120, 121])
+def test_a_short_clip_has_the_values_that_it_has_in_long_blocks(music, frames):
+    clip = music[: 1024 * frames - 1]
+    assert constant_q.plan_for(DOWNSTREAM, frames).kept == next(n for n in (40, 120, 280) if n >= frames)
+    assert error(cqt(clip, 24000), constant_q.transform(clip, DOWNSTREAM)) < 1e-4
+    np.testing.assert_array_equal(next(constant_q.stream([clip], DOWNSTREAM)), cqt(clip, 24000))
 
 
 @pytest.mark.parametrize("samples", [1, 1023, 1024, 280 * 1024 - 1, 280 * 1024])
@@ -129,6 +131,7 @@ def test_integers_are_pcm():
         (np.zeros((500, 2)), {}, "last axis"),
         ("song.wav", {}, "not a path"),
         ([0], {"hop": 5512.5}, "hop must be a whole number"),
+        ([0], {"hop": 16, "bins_per_octave": 192}, "too many for 1536 bins"),
         ([0], {"octaves": 99}, "octaves must be at most"),
     ],
 )

@@ -5,7 +5,8 @@ frequency domain that filter is a narrow real bump, and keeping one output every
 product around a short axis. So a block costs one long FFT, one sparse product and a short inverse FFT a bin.
 
 Frame t is centred on sample t * hop, the audio is zero outside its ends, and n samples give 1 + n // hop
-frames. Blocks lie on a fixed grid, so a frame's value does not depend on how the audio arrives or ends.
+frames. Blocks lie on a fixed grid, so a frame's value does not depend on how the audio arrives. A clip of a
+few seconds takes one shorter block, which moves its magnitudes by about 1e-5 of their size.
 """
 
 import math
@@ -24,6 +25,8 @@ from assaybook.dissonance.settings import MAX_FRAMES, Settings
 from assaybook.dissonance.waveforms import clips
 
 MARGIN = 0.53  # the overlap on each side of a block, in lengths of the longest filter
+BLOCKS = (3, 5, 9)  # lengths of a block, in margins
+LARGEST_BLOCK = 2**25  # bins times frames
 GROUP = 8  # blocks transformed together: enough to fill vector registers, few enough to stay in cache
 
 
@@ -67,11 +70,12 @@ def cqt(
     grid = Settings(
         rate=sample_rate, hop=hop, bins_per_octave=bins_per_octave, octaves=octaves, tuning=tuning
     )
-    return transform(clips(audio), grid)
+    samples = clips(audio)
+    return transform(samples, grid, plan=plan_for(grid, 1 + samples.shape[-1] // grid.hop))
 
 
 def transform(samples: Array, settings: Settings, *, plan: Plan | None = None) -> Array:
-    """`cqt` of checked samples."""
+    """`cqt` of checked samples; by default in the longest blocks, so that padding changes nothing at all."""
     plan = plan or plan_for(settings)
     frames = 1 + samples.shape[-1] // plan.hop
     check_length(frames, "audio")
@@ -85,19 +89,21 @@ def transform(samples: Array, settings: Settings, *, plan: Plan | None = None) -
 
 def stream(pieces: Iterable[np.ndarray], settings: Settings) -> Iterator[np.ndarray]:
     """`cqt` of mono audio that arrives in pieces of any size, as consecutive runs of frames."""
-    plan = plan_for(settings)
-    lead, needed = plan.margin * plan.hop, plan.samples_for(GROUP)
-    waiting, count = [np.zeros(lead, np.float32)], lead
+    margin, sizes = _block_sizes(settings)
+    lead = margin * settings.hop
+    needed = GROUP * (sizes[-1] * settings.hop - 2 * lead) + 2 * lead
+    waiting, count, short = [np.zeros(lead, np.float32)], lead, True
     for piece in pieces:
         waiting.append(piece)
         count += len(piece)
         if count >= needed:
             held = np.concatenate(waiting)
             while len(held) >= needed:
-                yield _array_blocks(held[None, :needed], plan)[0]
+                yield _array_blocks(held[None, :needed], plan_for(settings))[0]
                 held = held[needed - 2 * lead :]
-            waiting, count = [held], len(held)
-    frames = 1 + (count - lead) // plan.hop
+            waiting, count, short = [held], len(held), False
+    frames = 1 + (count - lead) // settings.hop
+    plan = plan_for(settings, frames if short else MAX_FRAMES)
     waiting.append(np.zeros(plan.samples_for(-(-frames // plan.kept)) - count, np.float32))
     yield _array_blocks(np.concatenate(waiting)[None], plan)[0, :, :frames]
 
@@ -107,17 +113,29 @@ def check_length(frames: float, name: str) -> None:
         raise InputError(f"{name}: over {MAX_FRAMES:,} frames; cut it up, or ask for fewer frames a second")
 
 
-def plan_for(settings: Settings, *, overlaps: int = 9) -> Plan:
-    """The cached plan for a grid, with blocks about `overlaps` margins long."""
+def plan_for(settings: Settings, frames: int = MAX_FRAMES) -> Plan:
+    """The cached plan with the shortest block that holds all `frames`, or else with the longest."""
+    margin, sizes = _block_sizes(settings)
     names = ("rate", "hop", "bins_per_octave", "octaves", "tuning")
-    return _plan(Settings(**{name: getattr(settings, name) for name in names}), overlaps)
+    grid = Settings(**{name: getattr(settings, name) for name in names})
+    return _plan(grid, next((size for size in sizes if size - 2 * margin >= frames), sizes[-1]), margin)
 
 
-@lru_cache(maxsize=4)
-def _plan(grid: Settings, overlaps: int) -> Plan:
+def _block_sizes(settings: Settings) -> tuple[int, list[int]]:
+    """The margin and each of `BLOCKS`, in frames."""
+    margin = math.ceil(MARGIN * (settings.cycles * settings.rate / settings.frequencies[0]) / settings.hop)
+    sizes = [fft.next_fast_len(count * margin, real=True) for count in BLOCKS]
+    if sizes[-1] * settings.bins > LARGEST_BLOCK:
+        raise InputError(
+            f"{settings.frames_per_second:,.0f} frames a second are too many for {settings.bins} bins; "
+            "raise hop, or lower bins_per_octave"
+        )
+    return margin, sizes
+
+
+@lru_cache(maxsize=8)
+def _plan(grid: Settings, frames: int, margin: int) -> Plan:
     lengths = grid.cycles * grid.rate / grid.frequencies
-    margin = math.ceil(MARGIN * lengths[0] / grid.hop)
-    frames = fft.next_fast_len(overlaps * margin, real=True)
     size = frames * grid.hop
     centres, widths = grid.frequencies * size / grid.rate, size / lengths  # in FFT bins
     # Each response is cut at one of its zeros. A cut rings in time, so long filters, which cost little and

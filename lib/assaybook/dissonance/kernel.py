@@ -23,8 +23,7 @@ def relation_kernel(
     >>> relation_kernel(12)[[0, 1, 7]].round(3).tolist()
     [0.0, 1.0, 0.327]
     """
-    ratios = relation_ratios(bins_per_octave, max_denominator=max_denominator, tolerance=tolerance)
-    complexity = np.log2([ratio.numerator * ratio.denominator for ratio in ratios])
+    complexity = np.log2(_ratios(bins_per_octave, max_denominator, tolerance).prod(1))
     return complexity / (complexity.max() or 1)
 
 
@@ -39,15 +38,20 @@ def relation_ratios(
     >>> str(relation_ratios(12)[7])
     '2/3'
     """
+    return tuple(Fraction(p, q) for p, q in _ratios(bins_per_octave, max_denominator, tolerance).tolist())
+
+
+def _ratios(bins_per_octave: int, max_denominator: int, tolerance: float) -> np.ndarray:
+    """A row (p, q) for each step."""
     steps = whole_number(bins_per_octave, "bins_per_octave")
     largest = whole_number(max_denominator, "max_denominator")
     if steps > 1200 or largest > 500:
         raise InputError("bins_per_octave must be at most 1200, and max_denominator at most 500")
-    return _ratios(steps, largest, real_number(tolerance, "tolerance", low=0, high=1))
+    return _search(steps, largest, real_number(tolerance, "tolerance", low=0, high=1))
 
 
 @lru_cache(maxsize=64)
-def _ratios(steps: int, largest: int, tolerance: float) -> tuple[Fraction, ...]:
+def _search(steps: int, largest: int, tolerance: float) -> np.ndarray:
     pairs = np.array(np.triu_indices(largest)) + 1
     pairs = pairs[:, np.gcd(*pairs) == 1]
     p, q = pairs[:, np.argsort(pairs[0] / pairs[1])]
@@ -56,5 +60,5 @@ def _ratios(steps: int, largest: int, tolerance: float) -> tuple[Fraction, ...]:
         distance = np.abs(p / q - ratio)
         near = distance <= tolerance * ratio
         best = np.where(near, p * q, np.inf).argmin() if near.any() else distance.argmin()
-        chosen.append(Fraction(int(p[best]), int(q[best])))
-    return tuple(chosen)
+        chosen.append((p[best], q[best]))
+    return np.array(chosen)
