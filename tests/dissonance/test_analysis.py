@@ -147,6 +147,11 @@ def test_moments_find_the_clash_and_name_its_notes():
     assert (against.pairs(117)[0].pitch, against.pairs(117)[0].against) == (76, 72)
 
 
+def test_a_clip_shorter_than_a_moment_has_one():
+    (moment,) = analyze(synthesize(["C6", "C#6"], timbre="sine", seconds=0.2), RATE).moments()
+    assert (moment.pairs[0].pitch, moment.pairs[0].against) == (84, 85)
+
+
 def test_a_broken_file_is_named_and_the_rest_are_analysed(tmp_path):
     paths = [tmp_path / name for name in ("a.wav", "b.wav", "c.wav")]
     paths[0].touch()
@@ -158,6 +163,9 @@ def test_a_broken_file_is_named_and_the_rest_are_analysed(tmp_path):
     assert good.dsum == pytest.approx(analyze(SECOND, RATE, reference=SECOND, tuning=5).dsum)
     with pytest.raises(ValueError, match="the file is empty"):
         next(analyze_each(paths[2:], reference=paths[0]))
+    soundfile.write(paths[0], np.zeros(99), RATE)
+    with pytest.raises(ValueError, match=r"a\.wav: is silent"):
+        next(analyze_each(paths[2:], reference=paths[0]))
 
 
 @pytest.mark.parametrize(
@@ -168,6 +176,8 @@ def test_a_broken_file_is_named_and_the_rest_are_analysed(tmp_path):
         ({"tunning": 3}, "did you mean 'tuning'"),
         ({"normalise": "global"}, "unknown normalisation"),
         ({"tonic": "H"}, "not a note"),
+        ({"tonic": "G9"}, "outside the map"),
+        ({"tonic": "C", "octaves": 3}, "from C1 to B3"),
         ({"reference": np.zeros(99)}, "silent"),
         ({"reference": SECOND, "reference_frame": 500}, "has 47 frames"),
         ({"reference": analyze(SECOND, RATE, tuning=9)}, "other settings"),

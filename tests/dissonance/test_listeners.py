@@ -35,11 +35,23 @@ def test_a_column_name_sets_the_direction(tmp_path):
     assert up["normalised"][0] == -down["normalised"][0] > 0.8
 
 
+def test_rows_of_one_chord_are_averaged_however_it_is_written(tmp_path):
+    again = [("[61, 60]", 1), ("['C4', 'Db4']", 2), ("C4,C#4", 4), ("(60.0, 62.0)", 5), ("67 60 64", 0)]
+    chords, ratings = listeners.read_ratings(
+        saved(tmp_path / "a.csv", ["notes", "dissonance"], ROWS + again, "\t")
+    )
+    assert chords == [[60, 60 + step] for step in range(1, 9)] + [[60, 64, 67]]
+    assert ratings.tolist() == [4, 6, 4, 3, 2, 8, 1, 4, 0]
+
+
 @pytest.mark.parametrize(
     ("header", "rows", "cause"),
     [
         (["notes", "rating"], ROWS, "which way"),
-        (["notes", "consonance"], ROWS[:3], "has 3 chords"),
+        (["notes", "consonance"], ROWS[:3] * 5, "has 3 chords"),
+        (["notes", "consonance"], [(f"60 61.{i}", i) for i in range(20_001)], "has 20,001 chords"),
+        (["notes", "consonance"], [*ROWS, ("0 4 7", 1)], "line 10: the note 0 is outside the map"),
+        (["notes", "consonance"], [*ROWS, ("A C E", 1)], "line 10: 'A' needs its octave"),
         (["notes", "consonance"], [*ROWS, ("C4 H4", 1)], "line 10: 'H4' is not a note"),
         (["notes", "consonance"], [*ROWS, ("C4 E4", "")], "line 10: the rating is missing"),
         (["notes", "consonance"], [(notes, 1) for notes, _ in ROWS], "same rating"),

@@ -130,19 +130,23 @@ def _reference_frames(
         if whole_number(frame, "reference_frame", at_least=0) >= peaks.shape[1]:
             raise InputError(f"reference_frame is {frame}, but the reference has {peaks.shape[1]} frames")
         peaks = peaks[:, frame : frame + 1]
-    if not peaks.any():
-        name = reference if is_path(reference) else "reference"
-        raise InputError(f"{name}: is silent, so nothing can be related to it")
+    _check_audible(peaks, reference if is_path(reference) else "reference")
     if frame == "mean":
         mean = peaks.mean(1, keepdims=True)
         return mean / mean.max()
     return peaks
 
 
+def _check_audible(peaks: np.ndarray, name: object) -> None:
+    if not peaks.any():
+        raise InputError(f"{name}: is silent, so nothing can be related to it")
+
+
 def _tonic_frame(tonic: Note, settings: Settings) -> np.ndarray:
     """The middle of a held note. Notes are in the music's own tuning, so the untuned grid serves."""
     grid = settings.changed(hop=settings.rate // 4, tuning=0, normalise="frame", floor=None)
-    return peak_map(synthesize(tonic, seconds=4, sample_rate=grid.rate), grid.rate, grid)[:, 8:9]
+    held = synthesize(grid.pitch_on_grid(tonic), seconds=4, sample_rate=grid.rate)
+    return peak_map(held, grid.rate, grid)[:, 8:9]
 
 
 def analyze_each(
@@ -154,7 +158,8 @@ def analyze_each(
     """
     one_sample = np.zeros(1), DOWNSTREAM.rate
     if is_path(reference):
-        reference = analyze(reference, settings=analyze(*one_sample, **options).settings)
+        file, reference = reference, analyze(reference, settings=analyze(*one_sample, **options).settings)
+        _check_audible(reference.peaks, file)
     analyze(*one_sample, reference=reference, **options)
     for path in paths:
         try:

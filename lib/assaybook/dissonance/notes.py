@@ -26,13 +26,15 @@ def midi(frequencies: Any) -> np.ndarray:
 def pitch_of(note: str | float) -> float:
     """A note's number. A name without an octave is in the octave of middle C.
 
-    >>> pitch_of("Bb3"), pitch_of("F#"), pitch_of(60.5)
-    (58.0, 66.0, 60.5)
+    >>> pitch_of("Bb3"), pitch_of("F#"), pitch_of(60.5), pitch_of("61")
+    (58.0, 66.0, 60.5, 61.0)
     """
+    if isinstance(note, str) and re.fullmatch(r"\d+\.?\d*", note.strip()):
+        note = float(note)
     if not isinstance(note, str):
         return real_number(note, "a MIDI note number", low=0, high=127)
     if not (match := re.fullmatch(r"([A-Ga-g])([#♯b♭]?)(\d?)", note.strip())):
-        raise InputError(f"{note!r} is not a note; write it like C, F#3 or Bb4")
+        raise InputError(f"{note!r} is not a note; write it like C, F#3 or Bb4, or as a MIDI number")
     letter, accidental, octave = match.groups()
     shift = {"": 0, "#": 1, "♯": 1, "b": -1, "♭": -1}[accidental]
     return float(12 * (int(octave or 4) + 1) + NAMES.index(letter.upper()) + shift)

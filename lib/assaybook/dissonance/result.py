@@ -92,12 +92,13 @@ class Analysis:
 
         The start of any note splits its peaks for an instant, which can outscore a real clash. So a frame
         counts for no more than the median of the `lasting` seconds around it; 0 ranks the totals as they are.
+        In a shorter recording it need only last as long as the recording does.
         """
         from scipy.ndimage import median_filter
 
         apart = real_number(apart, "apart", low=0, inclusive=False)
         reach = self.settings.frames_in(real_number(lasting, "lasting", low=0, high=60)) // 2
-        held = median_filter(self.curve, 2 * reach + 1, mode="constant")
+        held = median_filter(self.curve, 2 * min(reach, (len(self.curve) - 1) // 2) + 1, mode="constant")
         # Of frames with one median, prefer the frame that is that median, whose pairs are typical.
         left, times, found = np.minimum(held, self.curve) - 1e-6 * abs(self.curve - held), self.times, []
         for _ in range(whole_number(count, "count")):

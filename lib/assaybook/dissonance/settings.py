@@ -8,7 +8,7 @@ import numpy as np
 
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError, unknown
-from assaybook.dissonance.notes import hertz
+from assaybook.dissonance.notes import hertz, note_name, pitch_of
 
 LOWEST_NOTE = 24  # C1, as a MIDI number
 NORMALISATIONS = ("excerpt", "context", "frame")
@@ -114,6 +114,16 @@ class Settings:
         if self.floor is None:
             return 0.0
         return 10 ** (self.floor / 20) * math.sqrt(self.cycles * self.rate / 440) / 2
+
+    def pitch_on_grid(self, note: str | float) -> float:
+        """A note's MIDI number, if the transform has a bin for it."""
+        pitch, top = pitch_of(note), LOWEST_NOTE + 12 * self.octaves - 1
+        if not LOWEST_NOTE <= pitch <= top:
+            raise InputError(
+                f"the note {note} is outside the map, which runs from {note_name(LOWEST_NOTE)} to "
+                f"{note_name(top)} (MIDI numbers {LOWEST_NOTE} to {top}; middle C is 60)"
+            )
+        return pitch
 
     def frames_in(self, seconds: float) -> int:
         """How many whole frames fit in `seconds`; at least one."""

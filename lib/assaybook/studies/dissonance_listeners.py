@@ -3,6 +3,7 @@
 A trial returns correlations and their intervals only, so that no record holds the ratings.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.seeds import derive_seed
 from assaybook.base.stats import bootstrap
 from assaybook.base.tables import locate, numbers, read_table
-from assaybook.dissonance.notes import midi, pitch_of
+from assaybook.dissonance.notes import midi
 from assaybook.dissonance.synth import Note
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
@@ -87,43 +88,64 @@ def read_ratings(source: Input | Path) -> tuple[list[list[float]], np.ndarray]:
     """Chords as MIDI numbers, and their ratings, signed so that higher is more dissonant.
 
     A user's table has a column `notes`, such as `C4 E4 G4` or `60 63.86 67.02`, and either a column
-    `consonance` or a column `dissonance`.
+    `consonance` or a column `dissonance`. Rows of the same chord, such as one a listener, are averaged.
     """
-    published = isinstance(source, Input)
-    path = source.path() if isinstance(source, Input) else source
+    return _published(source.path()) if isinstance(source, Input) else _own(source)
+
+
+def _published(path: Path) -> tuple[list[list[float]], np.ndarray]:
+    table = read_table(path, header=True)
+    (rated,) = PUBLISHED_COLUMNS.keys() & set(table)
+    ratings = PUBLISHED_COLUMNS[rated] * numbers(table[rated])
+    if "f_1" in table:
+        return midi(table.filter(regex=r"^f_\d$").to_numpy(float)).tolist(), ratings
+    column, bass = ("midi", 0) if "midi" in table else ("interval", 60)
+    return [[bass + float(word) for word in cell.split()] for cell in table[column]], ratings
+
+
+def _own(path: Path) -> tuple[list[list[float]], np.ndarray]:
     table = read_table(path, header=True).rename(columns=lambda name: str(name).strip().lower())
-    signs = PUBLISHED_COLUMNS if published else OWN_COLUMNS
-    rated = [name for name in table if name in signs]
-    if len(rated) != 1 or not (published or list(table).count("notes") == 1):
+    rated = [name for name in table if name in OWN_COLUMNS]
+    if len(rated) != 1 or list(table).count("notes") != 1:
         raise InputError(
             f"{path}: needs a column 'notes', and one named 'consonance' or 'dissonance' to say which way "
             f"the ratings run; it has {', '.join(table)}"
         )
-    if not FEWEST <= len(table) <= MOST:
-        raise InputError(f"{path}: has {len(table):,} chords; a correlation here takes {FEWEST} to {MOST:,}")
-    ratings = signs[rated[0]] * numbers(table[rated[0]])
+    ratings = OWN_COLUMNS[rated[0]] * numbers(table[rated[0]])
     if not np.isfinite(ratings).all():
         raise InputError(f"{locate(table, int(np.isfinite(ratings).argmin()))}: the rating is missing")
-    if published and "f_1" in table:
-        return midi(table.filter(regex=r"^f_\d$").to_numpy(float)).tolist(), ratings
-    column = next(name for name in ("notes", "midi", "interval") if name in table)
-    bass = 60 if column == "interval" else 0
-    chords = [[bass + pitch for pitch in _chord(table, column, row)] for row in range(len(table))]
-    if pd.Series(ratings).groupby([len(chord) for chord in chords]).nunique().max() < 2:
+    spelling, spellings = pd.factorize(table["notes"].map(str))
+    _check_count(path, len(spellings))
+    chords = []
+    for index, text in enumerate(spellings):
+        try:
+            chords.append(_chord(text))
+        except InputError as error:
+            raise InputError(f"{locate(table, int((spelling == index).argmax()))}: {error}") from None
+    same, distinct = pd.factorize(pd.Series(chords))
+    _check_count(path, len(distinct))
+    means = pd.Series(ratings).groupby(same[spelling]).mean()
+    if means.groupby(np.array([len(chord) for chord in distinct])).nunique().max() < 2:
         raise InputError(
             f"{path}: chords of the same size all have the same rating, so nothing can correlate"
         )
-    return chords, ratings
+    return [list(chord) for chord in distinct], means.to_numpy()
 
 
-def _chord(table: pd.DataFrame, column: str, row: int) -> list[float]:
-    words = str(table[column].iloc[row]).replace(", ", " ").split()
-    try:
-        if len(words) < 2:
-            raise InputError("a chord needs two or more notes, with spaces between them")
-        return [pitch_of(float(word) if word.replace(".", "", 1).isdecimal() else word) for word in words]
-    except InputError as error:
-        raise InputError(f"{locate(table, row)}: {error}") from None
+def _check_count(path: Path, chords: int) -> None:
+    if not FEWEST <= chords <= MOST:
+        raise InputError(f"{path}: has {chords:,} chords; a correlation here takes {FEWEST} to {MOST:,}")
+
+
+def _chord(text: str) -> tuple[float, ...]:
+    """Notes with spaces between them, or a list as Python writes it; lowest first."""
+    words = re.sub(r"""[][()'"]|,(?=\s|[A-Ga-g])""", " ", text).split()
+    if len(words) < 2:
+        raise InputError("a chord needs two or more notes, with spaces between them")
+    pitches = sorted(map(dissonance.CONTROLLED.pitch_on_grid, words))
+    if bare := [word for word in words if word[0].isalpha() and not word[-1].isdecimal()]:
+        raise InputError(f"{bare[0]!r} needs its octave, as in {bare[0]}4, since voicing changes the score")
+    return tuple(pitches)
 
 
 def lahdelma2016(target: Path) -> None:
