@@ -1,7 +1,7 @@
 """What the pages of controlled tests share: how a stimulus is scored, and how a panel of timbres is judged."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,19 +29,18 @@ def analyses(
     timbre: str,
     *,
     seconds: float = 1.0,
-    reference_frame: int | Literal["mean"] = 0,
-    settings: dissonance.Settings = dissonance.CONTROLLED,
+    reference_frame: int = 0,
     intrinsic: bool = False,
 ) -> dict[Any, dissonance.Analysis]:
     """Each stimulus against one frame of the `reference`, played in the same timbre."""
-    against = dissonance.analyze(play(reference, timbre, seconds), RATE, settings=settings)
-    options: dict[str, Any] = {
-        "reference": against,
-        "reference_frame": reference_frame,
-        "intrinsic": intrinsic,
-    }
+
+    def analysis(stimulus: Stimulus, **options: Any) -> dissonance.Analysis:
+        sound = play(stimulus, timbre, seconds)
+        return dissonance.analyze(sound, RATE, settings=dissonance.CONTROLLED, **options)
+
+    against = analysis(reference)
     return {
-        name: dissonance.analyze(play(stimulus, timbre, seconds), RATE, settings=settings, **options)
+        name: analysis(stimulus, reference=against, reference_frame=reference_frame, intrinsic=intrinsic)
         for name, stimulus in stimuli.items()
     }
 

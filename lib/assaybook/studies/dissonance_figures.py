@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import altair as alt
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -11,6 +10,11 @@ from matplotlib.colors import ListedColormap
 
 from assaybook import dissonance
 from assaybook.studies.dissonance_controlled import MARGIN
+
+RIGHT_HALF = (
+    "Right: each timbre's rank correlation with that order. The dashed line is the paper's, and the claim holds "
+    f"in the band, which starts {MARGIN} below it."
+)
 
 
 def maps(results: Mapping[str, dissonance.Analysis], *, summary: str = "dmax") -> tuple[Any, pd.DataFrame]:
@@ -40,7 +44,11 @@ def beside_paper(
     """Left, each stimulus's score in every timbre; right, each timbre's correlation. Both beside the paper's."""
     ours, theirs = colours
     figure, (left, right) = plt.subplots(
-        1, 2, figsize=(7, 1.5 + 0.22 * max(len(table), 8)), width_ratios=[1.7, 1]
+        1,
+        2,
+        figsize=(7, 1.7 + 0.22 * max(len(table), 8)),
+        width_ratios=[1.7, 1],
+        gridspec_kw={"wspace": 0.08},
     )
     relative, rows = table / table.mean(), np.arange(len(table))
     left.hlines(rows, relative.min(axis=1), relative.max(axis=1), color=ours, alpha=0.4, linewidth=4)
@@ -48,6 +56,8 @@ def beside_paper(
     left.plot(paper / paper.mean(), rows, "x", color=theirs, markeredgewidth=1.6, label="the paper")
     left.set_yticks(rows, table.index)
     left.set(xlabel=f"{label}, relative to the timbre's mean", ylim=(len(table) - 0.5, -0.5))
+    left.set_title("The scores")
+    right.set_title("Is the order kept?")
     right.axvspan(reported - MARGIN, 1, color=theirs, alpha=0.12, linewidth=0)
     right.axvline(reported, color=theirs, linestyle="--")
     right.plot(found["Spearman"], found.index, "o", color=ours)
@@ -55,17 +65,3 @@ def beside_paper(
     right.set_ylim(len(found) - 0.5, -0.5)
     figure.legend(loc="outside upper center", ncols=2)
     return figure
-
-
-def by_timbre(table: pd.DataFrame, *, first: str, label: str, colour: str) -> Any:
-    """Bars for the rows of `table`, in its order, with a menu of timbres that starts at `first`."""
-    long = table.round(3).rename_axis("stimulus").reset_index().melt("stimulus", var_name="timbre")
-    menu = alt.binding_select(options=list(table), name="Timbre ")
-    chosen = alt.param("chosen", value=first, bind=menu)
-    bars = alt.Chart(long, width=260, height=18 * len(table)).mark_bar(color=colour)
-    bars = bars.encode(
-        alt.X("value", title=f"{label} × 1000"),
-        alt.Y("stimulus", sort=list(table.index), title=None),
-        tooltip=["stimulus", "value"],
-    )
-    return bars.transform_filter(alt.datum.timbre == chosen).add_params(chosen)
