@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from assaybook import antispoof
+from assaybook.antispoof import evaluation
 from assaybook.base.errors import InputError
 
 TRIALS = [("t1", "-", 0.9), ("t2", "-", 0.8), ("t3", "-", 0.3)]
@@ -155,6 +156,24 @@ def test_intervals_equal_plain_resampling(write):
     ]:
         expected = np.quantile(list(map(metric, curves)), [0.025, 0.975])
         assert list(table.loc[name, ["low", "high"]]) == pytest.approx(expected, abs=tolerance)
+
+
+@pytest.mark.parametrize("gap", [0, 20_000])
+def test_thinning_a_long_curve_leaves_its_intervals(tmp_path, monkeypatch, gap):
+    """`gap` trials of each class meet in the middle without mixing, and make the one corner that sets the minDCF."""
+    rng = np.random.default_rng(0)
+    real = np.r_[rng.normal(0.5, 1, 9000), np.full(gap, 1e-9)]
+    fake = np.r_[rng.normal(-0.5, 1, 12_000), np.full(gap, -1e-9)]
+    table = pd.DataFrame(
+        {"label": np.repeat(["real", "fake"], [len(real), len(fake)]), "score": np.r_[real, fake]}
+    )
+    table.rename_axis("id").reset_index().to_parquet(tmp_path / "all.parquet")
+    result = antispoof.evaluate(tmp_path / "all.parquet")
+    thin = result.intervals().set_index("metric")
+    monkeypatch.setattr(evaluation, "RESAMPLED_CORNERS", 10**6)
+    whole = result.intervals().set_index("metric")
+    assert not thin.equals(whole)
+    assert (thin - whole).div(whole.high - whole.low, axis=0).abs().max(axis=None) < 0.1
 
 
 class TestPublishedScores:

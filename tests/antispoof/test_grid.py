@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 from assaybook.base.errors import InputError
 from assaybook.studies.antispoof_baselines import probe_scores
-from assaybook.studies.antispoof_grid import by_seed, train_grid
+from assaybook.studies.antispoof_grid import by_seed, curves, train_grid
 from assaybook.studies.antispoof_sets import balanced
 
 SHORT = {"clip_samples": 4000, "epochs": 2, "batch_size": 8}
@@ -26,6 +26,20 @@ def test_a_grid_on_a_users_corpus_is_laid_out_by_configuration_and_seed(encoders
     assert list(temperatures.value[temperatures.epoch == 0]) == pytest.approx([2] * 4)
     assert runs.in_domain is None
     assert runs.stand_in == f"base (2 layers, LoRA) trained on {corpus.name}"
+
+
+def test_the_probe_beside_a_grid_has_its_clips_and_more_training_clips_are_used(
+    encoders, corpus, monkeypatch
+):
+    monkeypatch.setenv("ASSAYBOOK_JOBS", "1")
+    options = {"front_end": encoders["base"], "layers": 1, "clip_samples": 4000, "training_clips": 12}
+    folders = [corpus / name for name in ("train", "dev", "test")]
+    runs = train_grid(
+        ["baseline"], 1, scale="classroom", corpora=folders, clips_per_set=8, epochs=1, **options
+    )
+    alone = probe_scores(corpus=corpus, clips_per_set=12, **options)
+    assert len(runs.table.scores_test.iloc[0]) == 12
+    assert dict(runs.probe()) == {name: 100 * curve.eer().value for name, curve in curves(alone)}
 
 
 def test_a_grid_with_nothing_to_train_or_test_on_is_refused_before_any_training(corpus):

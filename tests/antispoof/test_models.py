@@ -130,7 +130,7 @@ def test_xls_r_300m_would_train_the_weights_that_the_book_counts(encoders, monke
     }
     with torch.device("meta"):
         encoder = Wav2Vec2Model(Wav2Vec2Config(**sizes, feat_extract_norm="layer", do_stable_layer_norm=True))
-        monkeypatch.setattr("assaybook.antispoof.wav2vec._pretrained", lambda source: encoder)
+        monkeypatch.setattr("assaybook.antispoof.wav2vec._pretrained", lambda source, layers: encoder)
         assert count(Wav2VecFrontEnd("XLS-R")) == 1_572_864 + 2 * (49 * 1024 + 8 * 512)
 
 

@@ -55,6 +55,12 @@ def test_nuisance_features_of_known_signals():
     assert found["centroid"][[0, 2]] == pytest.approx([1000, 4250], abs=1)
 
 
+def test_a_clips_nuisance_features_do_not_depend_on_the_other_clips():
+    clips = np.random.default_rng(0).normal(size=(70, 800))
+    alone = pd.concat([pd.DataFrame(nuisance_features(clip[None])) for clip in clips], ignore_index=True)
+    pd.testing.assert_frame_equal(pd.DataFrame(nuisance_features(clips)), alone)
+
+
 def test_the_finishing_chain_removes_level_offset_and_bandwidth():
     rng = np.random.default_rng(0)
     clips = np.array(

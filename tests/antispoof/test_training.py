@@ -98,6 +98,11 @@ def test_a_killed_run_resumes_exactly(prepare, tmp_path, loads):
         train(*prepare(), Recipe(**SHORT | {"learning_rate": 1e-3}), **options)
 
 
+def test_a_run_that_diverges_names_the_learning_rate(prepare):
+    with pytest.raises(InputError, match="learning_rate"):
+        train(*prepare(), Recipe(**SHORT | {"learning_rate": 1e30}), seed=0)
+
+
 def test_the_checkpoint_is_chosen_on_the_development_set(prepare):
     """Its labels are swapped, so the better the model fits the training set the worse it does there."""
     model, training, development = prepare()

@@ -21,8 +21,9 @@ def read_clips(paths: Iterable[str | Path], samples: int) -> np.ndarray:
         # The margin keeps the resampler's edge out of the clip.
         return np.resize(read_audio(path, SAMPLE_RATE, seconds=samples / SAMPLE_RATE + 0.1), samples)
 
+    files = list(paths)
     with ThreadPoolExecutor(4) as pool:
-        return np.stack(list(pool.map(clip, paths)))
+        return np.fromiter(pool.map(clip, files), np.dtype((np.float32, samples)), len(files))
 
 
 def windows(

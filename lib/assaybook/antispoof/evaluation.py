@@ -15,6 +15,8 @@ from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import generator
 
+RESAMPLED_CORNERS = 4096
+
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -49,17 +51,21 @@ class Evaluation:
         resamples, rng = whole_number(resamples, "resamples"), generator(seed, "intervals")
         # Neighbours in rank from one class are interchangeable, so it is enough to resample their runs.
         corners = self.curve.corners()
+        coarse = _thinned(corners)
         draws = []
         for _ in range(resamples):
             bonafide, spoof = (
-                _resampled(rejected, rng) for rejected in (corners.rejected_bonafide, corners.rejected_spoof)
+                _resampled(rejected, rng) for rejected in (coarse.rejected_bonafide, coarse.rejected_spoof)
             )
             draws.append(
-                _rank_metrics(DetCurve(bonafide, spoof, corners.thresholds, self.ties), self.verifier)
+                _rank_metrics(DetCurve(bonafide, spoof, coarse.thresholds, self.ties), self.verifier)
             )
+        centres = _rank_metrics(coarse, self.verifier)
         estimates = {"eer": self.curve.eer_interval(resamples=resamples, seed=seed)}
         for name, column in pd.DataFrame(draws).dropna(axis=1).items():
-            estimates[str(name)] = metrics.percentile_interval(getattr(self, str(name)), column)
+            value = getattr(self, str(name))
+            moved = column if coarse is corners else (column + value - centres[name]).clip(0, 1)
+            estimates[str(name)] = metrics.percentile_interval(value, moved)
         return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in estimates.items()])
 
     def by_attack(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
@@ -151,6 +157,22 @@ def _rank_metrics(curve: DetCurve, verifier: VerifierErrors | None) -> dict:
         "min_tdcf_2019": curve.min_tdcf(verifier, year=2019) if verifier else None,
         "min_tdcf_2021": curve.min_tdcf(verifier, year=2021) if verifier else None,
     }
+
+
+def _thinned(corners: DetCurve) -> DetCurve:
+    """A long curve with only some thousands of its corners: evenly many apart, and both ends of every long run.
+
+    Its metrics move under resampling as the whole curve's do, to within the noise of a thousand resamples.
+    """
+    count = len(corners.thresholds)
+    if count <= RESAMPLED_CORNERS:
+        return corners
+    even = np.linspace(0, count - 1, RESAMPLED_CORNERS // 2).astype(int)
+    ends = np.searchsorted(corners.frr - corners.far, np.linspace(-1, 1, RESAMPLED_CORNERS // 4)[1:-1])
+    keep = np.unique([*even, *ends, *(ends - 1)])
+    return DetCurve(
+        corners.rejected_bonafide[keep], corners.rejected_spoof[keep], corners.thresholds[keep], corners.ties
+    )
 
 
 def _resampled(rejected: np.ndarray, rng: np.random.Generator) -> np.ndarray:

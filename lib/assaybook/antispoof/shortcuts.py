@@ -15,6 +15,7 @@ EDGE = 2400  # samples cut from each end, where a vocoder starts and stops
 FRAME = 400
 LOW_HZ, HIGH_HZ = 70, 7000
 LEVEL = 0.04
+BLOCK = 32  # clips measured at a time, since their spectra take ten times their memory
 
 
 def finish(clip: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -30,9 +31,16 @@ def nuisance_features(clips: np.ndarray) -> dict[str, np.ndarray]:
 
     Levels are rounded to 0.1 dB, so that clips of one level tie and rounding error cannot pass for a leak.
     """
-    clips = as_array(clips, "clips", ndim=2).astype(np.float64)
+    clips = as_array(clips, "clips", ndim=2)
     if clips.shape[1] < 2 * FRAME:
         raise InputError(f"clips need at least {2 * FRAME} samples, not {clips.shape[1]}")
+    blocks = [
+        _features(block.astype(np.float64)) for block in np.split(clips, range(BLOCK, len(clips), BLOCK))
+    ]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+
+
+def _features(clips: np.ndarray) -> dict[str, np.ndarray]:
     power = np.mean(clips**2, axis=1) + 1e-20
     frames = np.mean(clips[:, : clips.shape[1] // FRAME * FRAME].reshape(len(clips), -1, FRAME) ** 2, axis=2)
     hertz, spectrum = signal.periodogram(clips, SAMPLE_RATE, "hann", detrend=False)

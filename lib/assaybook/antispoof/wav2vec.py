@@ -42,13 +42,8 @@ class Wav2VecFrontEnd(nn.Module):
     ) -> None:
         super().__init__()
         self.lora_rank = whole_number(lora_rank, "lora_rank", at_least=0)
-        self.encoder = _pretrained(source).requires_grad_(False).eval()
+        self.encoder = _pretrained(source, layers).requires_grad_(False).eval()
         self.width: int = self.encoder.config.hidden_size
-        stack = self.encoder.encoder
-        if layers is not None:
-            if whole_number(layers, "layers") > len(stack.layers):
-                raise InputError(f"{source} has {len(stack.layers)} layers, so {layers} cannot be kept")
-            stack.layers = stack.layers[:layers]
         if self.lora_rank:
             from peft import LoraConfig, inject_adapter_in_model
 
@@ -117,13 +112,19 @@ class Wav2VecFrontEnd(nn.Module):
         return values
 
 
-def _pretrained(source: str | Path) -> Any:
+def _pretrained(source: str | Path, layers: int | None) -> Any:
     with loading(source) as transformers:
         import peft  # noqa: F401
 
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         if config.model_type != "wav2vec2":
             raise ValueError(f"it is a {config.model_type} model, not wav2vec 2.0 or XLS-R")
+        if layers is not None:
+            if whole_number(layers, "layers") > config.num_hidden_layers:
+                raise InputError(
+                    f"{source} has {config.num_hidden_layers} layers, so {layers} cannot be kept"
+                )
+            config.num_hidden_layers = int(layers)
         config.mask_time_prob = config.mask_feature_prob = config.layerdrop = 0.0
         encoder, report = transformers.Wav2Vec2Model.from_pretrained(
             source, config=config, output_loading_info=True

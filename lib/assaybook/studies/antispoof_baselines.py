@@ -1,5 +1,6 @@
 """What a trained detector must beat: nuisance features, a linear probe and the published checkpoints."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from assaybook.base.progress import progress
 from assaybook.base.seeds import generator
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.studies.antispoof_sets import balanced, held_out, open_sets
+from assaybook.studies.antispoof_sets import balanced, held_out, labelled, open_sets
 
 
 @study(version=1, rtol=1e-2, atol=0.05)
@@ -61,19 +62,19 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
     for name, clips in progress(held_out(open_sets([corpus])).items(), "scoring"):
         clips = balanced(clips, clips_per_set)
         scores = np.diff(detector.outputs(read_clips(clips.path, CLIP_SAMPLES)))[:, 0]
-        outputs |= _labelled(name, scores, clips)
+        outputs |= labelled(name, scores, clips)
     return outputs
 
 
 @study(version=1, rtol=1e-2, atol=0.05)
 def probe_scores(
     *,
-    corpus: Input | Path,
+    corpus: Input | Path | list[Path],
     front_end: str | Path,
-    layers: int,
+    layers: int | None,
     clip_samples: int,
-    clips_per_set: int,
-    training_clips: int,
+    clips_per_set: int | None,
+    training_clips: int | None,
 ) -> dict[str, Any]:
     """`scores_<set>` of a logistic regression on the mean and SD over time of a frozen encoder's features."""
     import torch
@@ -85,27 +86,21 @@ def probe_scores(
     from assaybook.base.devices import choose_device
     from assaybook.studies.antispoof_data import examples
 
-    sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets([corpus]).items()}
+    sets = open_sets(corpus if isinstance(corpus, list) else [corpus])
+    sets = {name: balanced(clips, clips_per_set) for name, clips in sets.items()}
     if "train" not in sets:
         raise InputError(f"the probe needs a set called 'train'; the corpus has {', '.join(sets)}")
     tests, training = held_out(sets), balanced(sets["train"], training_clips)
     encoder = Wav2VecFrontEnd(front_end, layers=layers, lora_rank=0).to(choose_device())
 
-    def pooled(clips: pd.DataFrame) -> np.ndarray:
+    def pooled(clips: pd.DataFrame) -> Iterator[np.ndarray]:
         features = examples(clips, encoder, clip_samples)
-        batches = (torch.std_mean(features.load(rows), dim=1) for rows in features.batches(16))
-        return torch.cat([torch.cat(pair, dim=1) for pair in batches]).cpu().double().numpy()
+        for rows in features.batches(16):
+            yield torch.cat(torch.std_mean(features.load(rows), dim=1), dim=1).cpu().double().numpy()
 
     probe = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8, max_iter=1000))
-    probe.fit(pooled(training), training.bonafide)
+    probe.fit(np.concatenate(list(pooled(training))), training.bonafide)
     outputs: dict[str, Any] = {}
     for name, clips in tests.items():
-        outputs |= _labelled(name, probe.decision_function(pooled(clips)), clips)
+        outputs |= labelled(name, np.concatenate(list(map(probe.decision_function, pooled(clips)))), clips)
     return outputs
-
-
-def _labelled(name: str, scores: np.ndarray, clips: pd.DataFrame) -> dict[str, np.ndarray]:
-    return {
-        f"scores_{name}": scores.astype(np.float32),
-        f"bonafide_{name}": clips.bonafide.to_numpy(bool),
-    }

@@ -10,10 +10,10 @@ import pandas as pd
 
 from assaybook.antispoof.metrics import DetCurve, det_curve
 from assaybook.base.errors import InputError, unknown
-from assaybook.base.paired import paired
-from assaybook.base.stats import Estimate
 from assaybook.lab.grid import grid, recording
 from assaybook.lab.inputs import Input
+from assaybook.lab.trials import with_defaults
+from assaybook.studies.antispoof_baselines import probe_scores
 from assaybook.studies.antispoof_runs import CONFIGURATIONS, MINIATURE, training_run
 from assaybook.studies.antispoof_sets import held_out, open_sets
 
@@ -27,7 +27,7 @@ BUNDLED = MINIATURE | {"corpora": [Input("asterisk-spoofs")], "layers": 1, "clip
 # Arguments of `training_run`.
 SCALES: dict[str, dict[str, Any]] = {
     "book": MINIATURE | {"corpora": [Input("librispeech-spoofs")]},
-    "classroom": BUNDLED | {"clips_per_set": 64, "epochs": 3, "batch_size": 8},
+    "classroom": BUNDLED | {"clip_samples": 8000, "clips_per_set": 64, "epochs": 10, "batch_size": 8},
     "paper": {"corpora": []},
 }
 # A run of two steps is stored beside the long ones, so that the tests can repeat it.
@@ -42,10 +42,12 @@ REPORTED = pd.Series([10.72, 9.62, 8.99, 10.71, 10.23, 9.23, 13.46], list(CONFIG
 class Runs:
     """Finished runs. `table` has `training_run`'s arguments and outputs, by configuration and seed.
 
-    `stand_in` names what replaced the paper's model and data, and is None if nothing did.
+    `design` holds the arguments that they share. `stand_in` names what replaced the paper's model and data, and
+    is None if nothing did.
     """
 
     table: pd.DataFrame
+    design: dict[str, Any]
     stand_in: str | None
 
     def by_set(self, metric: Callable[[DetCurve], float] = lambda curve: curve.eer().value) -> pd.DataFrame:
@@ -61,6 +63,16 @@ class Runs:
         """The test set that is like the training set, if its name says so and there are others beside it."""
         names = [name for name, _ in curves(self.table.iloc[0])]
         return next((name for name in IN_DOMAIN if name in names and len(names) > 1), None)
+
+    def probe(self) -> pd.Series:
+        """Each test set's EER, in percent, for a linear probe that has the runs' clips and their encoder, frozen."""
+        given, corpora = with_defaults(training_run, self.design), self.design["corpora"]
+        shared = ("front_end", "layers", "clip_samples", "clips_per_set", "training_clips")
+        case = {"corpus": corpora if len(corpora) > 1 else corpora[0]} | {
+            name: given[name] for name in shared
+        }
+        run = grid(probe_scores, [case], record="antispoof/corpus", parallel=False).iloc[0]
+        return pd.Series({name: 100 * curve.eer().value for name, curve in curves(run)})
 
     def paths(self, reading: str) -> pd.DataFrame:
         """A reading of both attention layers, such as `temperature`, at each epoch of the runs that have it."""
@@ -86,11 +98,6 @@ def by_seed(values: pd.Series) -> pd.DataFrame:
     return values.unstack("configuration")[values.index.unique("configuration")]
 
 
-def mean_change(differences: pd.Series, *, level: float = 0.95) -> Estimate:
-    """The mean of differences paired by seed. EERs move in steps, so a few equal ones are not certainty."""
-    return paired(differences, 0 * differences, level=level).difference
-
-
 def train_grid(
     configurations: Iterable[str],
     seeds: int,
@@ -103,7 +110,8 @@ def train_grid(
     """Train each of the named `BRANCHES` with seeds 0 to `seeds` - 1, unless the book's records hold the run.
 
     `corpora` are folders to use in place of the scale's own corpus. `changes` are other arguments of
-    `training_run`; one that is None keeps the scale's value.
+    `training_run`; one that is None keeps the scale's value. More `training_clips` than the scale takes from
+    a set raise that limit, for the test sets too.
     """
     if scale not in SCALES:
         raise unknown("scale", scale, SCALES)
@@ -111,6 +119,8 @@ def train_grid(
     if "front_end" in changes and Path(changes["front_end"]).is_dir():
         changes["front_end"] = Path(changes["front_end"])
     design: dict[str, Any] = SCALES[scale] | changes | {"lora_rank": lora_rank}
+    if design.get("clips_per_set") and "training_clips" in changes:
+        design["clips_per_set"] = max(design["clips_per_set"], changes["training_clips"])
     if corpora:
         design["corpora"] = [Path(folder) for folder in corpora]
         held_out(open_sets(design["corpora"]))  # refuse before any training
@@ -128,7 +138,7 @@ def train_grid(
     run = table.iloc[0]
     tested = {name for name, _ in curves(run)}
     faithful = scale == "paper" and lora_rank == 16 and not changes and tested == PAPER_SETS
-    return Runs(table, None if faithful else _described(run))
+    return Runs(table, design, None if faithful else _described(run))
 
 
 def _recorded_by(configuration: str, lora_rank: int) -> str:

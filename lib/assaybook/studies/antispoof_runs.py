@@ -7,19 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from assaybook.antispoof.checkpoints import save_detector
 from assaybook.antispoof.clips import CLIP_SAMPLES
-from assaybook.antispoof.countermeasure import Countermeasure
 from assaybook.antispoof.metrics import det_curve
-from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.lab.training import seeded
-from assaybook.studies.antispoof_data import examples
-from assaybook.studies.antispoof_sets import balanced, open_sets
-from assaybook.studies.antispoof_training import Recipe, digest, score, train
+from assaybook.studies.antispoof_sets import balanced, labelled, open_sets
 
 # The paper's seven configurations.
 CONFIGURATIONS = {
@@ -79,6 +73,14 @@ def training_run(
     set, `eer_<set>`, and `scores_<set>` with `bonafide_<set>` in the order of its key file. For each column
     of `Trained.history`, `path_<column>`.
     """
+    # These load torch, which a page that only reads recorded runs can do without.
+    from assaybook.antispoof.checkpoints import save_detector
+    from assaybook.antispoof.countermeasure import Countermeasure
+    from assaybook.base.devices import choose_device
+    from assaybook.lab.training import seeded
+    from assaybook.studies.antispoof_data import examples
+    from assaybook.studies.antispoof_training import Recipe, digest, score, train
+
     recipe = Recipe(clip_samples, epochs, batch_size, learning_rate, check_every)
     if save_to is not None and (Path(save_to).exists() or Path(save_to).suffix != ".safetensors"):
         raise InputError(f"save_to must be a new file that ends in .safetensors, not {save_to}")
@@ -114,7 +116,7 @@ def training_run(
         test = examples(clips, model.front_end, clip_samples)
         scores = score(model, test, batch_size)
         outputs[f"eer_{name}"] = det_curve(scores[test.bonafide], scores[~test.bonafide]).eer().value
-        outputs |= {f"scores_{name}": scores, f"bonafide_{name}": test.bonafide}
+        outputs |= labelled(name, scores, clips)
     checkpoint.unlink(missing_ok=True)
     return outputs | {f"path_{name}": column.to_numpy(np.float32) for name, column in trained.history.items()}
 

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 
@@ -46,6 +47,11 @@ def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
         for _, rows in clips.groupby("bonafide")
     ]
     return pd.concat(kept).sort_index()
+
+
+def labelled(name: str, scores: np.ndarray, clips: pd.DataFrame) -> dict[str, np.ndarray]:
+    """A study's outputs for one test set: `scores_<name>`, and `bonafide_<name>` in the same order."""
+    return {f"scores_{name}": scores.astype(np.float32), f"bonafide_{name}": clips.bonafide.to_numpy(bool)}
 
 
 def _unpacked(corpus: Input) -> Path:

@@ -120,7 +120,9 @@ def train(
             optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate_factor(step, steps)
             loss = model.back_end.head.loss(_cosines(model.train(), training, rows), labels[rows])
             if not math.isfinite(value := loss.item()):
-                raise FloatingPointError(f"the loss is {value} at step {step}; try a lower learning rate")
+                raise InputError(
+                    f"training diverged: the loss is {value} at step {step}; lower learning_rate"
+                )
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
