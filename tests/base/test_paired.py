@@ -39,6 +39,10 @@ def test_the_smallest_effect_is_found_four_times_in_five(pairs, alpha):
     assert np.mean(stats.ttest_1samp(draws, 0, axis=1).pvalue <= alpha) == pytest.approx(0.8, abs=0.015)
 
 
+def test_two_pairs_detect_nothing_at_a_tiny_level():
+    assert smallest_effect(1, 2, alpha=1e-7) == math.inf
+
+
 def test_power_runs_from_the_level_to_one():
     assert t_power(1e-4, 1, 6) == pytest.approx(0.05, abs=1e-6)
     assert t_power(-1, 1, 6) == t_power(1, 1, 6)

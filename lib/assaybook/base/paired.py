@@ -108,7 +108,8 @@ def t_power(effect: float, sd: float, pairs: int, *, alpha: float = 0.05) -> flo
 def smallest_effect(sd: float, pairs: int, *, alpha: float = 0.05, power: float = 0.8) -> float:
     """The true mean difference that the paired t test finds with probability `power`.
 
-    `sd` is the standard deviation of the differences. One pair can detect nothing, which gives infinity.
+    `sd` is the standard deviation of the differences. One pair can detect nothing, which gives infinity, as
+    does a design that needs an effect of over 10,000 standard deviations.
 
     >>> round(smallest_effect(1.0, 6), 2)
     1.43
@@ -126,6 +127,8 @@ def smallest_effect(sd: float, pairs: int, *, alpha: float = 0.05, power: float 
 
     high = pairs**-0.5
     while shortfall(high) > 0:
+        if high > 1e4:
+            return math.inf
         high *= 2
     return sd * float(brentq(shortfall, 0, high))
 

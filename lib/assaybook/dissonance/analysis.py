@@ -16,7 +16,7 @@ from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.peaks import frame_levels, gains, pick
 from assaybook.dissonance.relations import Reference, relate
 from assaybook.dissonance.result import Analysis
-from assaybook.dissonance.settings import DOWNSTREAM, Settings
+from assaybook.dissonance.settings import DOWNSTREAM, MAX_FRAMES, Settings
 from assaybook.dissonance.synth import Note, synthesize
 from assaybook.dissonance.waveforms import is_path, pieces
 
@@ -67,6 +67,7 @@ def analyze(
             "raise rate, which need not be the audio's own, or lower octaves"
         )
     memory = 0 if past is None else settings.frames_in(real_number(past, "past", low=0, inclusive=False))
+    memory = min(memory, MAX_FRAMES)  # no recording is longer
     key = None if tonic is None else _tonic_frame(tonic, settings)
     given = (
         None if reference is None else _reference_frames(reference, sample_rate, reference_frame, settings)

@@ -32,6 +32,7 @@ class Space:
         return f"Space({self.title!r}, {len(self.rows):,} rows of {self.rows.shape[1]:,} features)"
 
 
+@cache
 def load_space(source: "Input") -> Space:
     """The space that a registry entry names, read once in each process."""
     return read_space(source.path())
