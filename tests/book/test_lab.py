@@ -62,6 +62,7 @@ def jupyterlab(browser, target, home):
         tab.wait_for_function(ready, polling=500)
         yield tab
         assert problems == []
+        assert tab.get_by_text("Jupyter news").count() == 0
     finally:
         tab.close()
         server.terminate()

@@ -9,7 +9,7 @@ import pytest
 from assaybook.base.errors import InputError
 from assaybook.base.stats import Estimate, mean_interval, wilson
 from assaybook.cli import beside
-from assaybook.cli.compare import Number, changes, numbers, with_the_book
+from assaybook.cli.compare import Comparison, Number, changes, numbers, with_the_book
 from assaybook.lab import project, results
 from assaybook.lab.claims import Claim
 
@@ -104,3 +104,10 @@ def test_other_files_are_not_taken_for_results(tmp_path, content, cause):
     (tmp_path / "results.json").write_text(content)
     with pytest.raises(InputError, match=cause):
         results.load(tmp_path / "results.json")
+
+
+def test_a_table_with_nothing_to_compare_stays_folded():
+    run = table([wilson(3, 20)])
+    for book, opened in ((run, True), ({}, False)):
+        compared = Comparison(run, book, changes(run, book), {})
+        assert ("<details open>" in beside.section(compared)) == opened

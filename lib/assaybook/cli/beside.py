@@ -49,9 +49,10 @@ def tables(runs: Mapping[str, Comparison]) -> str:
         own = [key for key in keys if key[0] == name]
         table = _table(own, runs)
         if name:
-            counts = tally(run.changes[key] for run in runs.values() for key in own if key in run.changes)
-            summary = f"<summary>The table <code>{escape(name)}</code>: {counts}</summary>"
-            table = f"<details{'' if html else ' open'}>{summary}{table}</details>"
+            found = [run.changes[key] for run in runs.values() for key in own if key in run.changes]
+            compares = len(runs) > 1 or any(change.reading != NEW for change in found)
+            summary = f"<summary>The table <code>{escape(name)}</code>: {tally(found)}</summary>"
+            table = f"<details{' open' if compares and not html else ''}>{summary}{table}</details>"
         html += table
     seen = {change.reading for run in runs.values() for change in run.changes.values()}
     legend = " ".join(

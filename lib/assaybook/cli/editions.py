@@ -24,7 +24,8 @@ EXERCISE_NAME = re.compile(r"""page\.exercise\(\s*["']([^"']+)""")
 FOLDED = {"jupyter": {"source_hidden": True}}
 PRESET_SWITCH = """
 
-# For a smaller run that computes everything live, remove the # from the next line. It overrides the cell above.
+# For a smaller run that computes everything live, remove the # from the last line.
+# It overrides the cell above.
 # globals().update(presets["classroom"])"""
 
 
@@ -93,10 +94,15 @@ def edition(source: Source, audience: Audience, neighbours: Collection[str]) -> 
             cell.execution_count = None
             cell.outputs = [] if audience == "student" else cell.outputs
         for output in cell.get("outputs", []):
-            if output.get("metadata", {}).get("role") == "claims":  # stored outputs are shown with no styles
-                output.data["text/html"] = output.data["text/html"].replace("<small>", "<br><small>")
+            if output.get("metadata", {}).get("role") in ("claims", "table"):
+                output.data["text/html"] = _styled_inline(output.data["text/html"])
     notebook.cells, notebook.nbformat_minor = cells, 5
     return nbformat.writes(notebook) + "\n"
+
+
+def _styled_inline(table: str) -> str:
+    """JupyterLab drops the style sheets of stored outputs until the notebook is run."""
+    return re.sub(r"<t[dh]\b", r'\g<0> style="text-align: left"', table).replace("<small>", "<br><small>")
 
 
 def _checker(source: Source) -> NotebookNode:

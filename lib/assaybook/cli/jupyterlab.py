@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from assaybook.base.errors import InputError
@@ -50,6 +51,14 @@ def launch(root: Path, opened: Path, options: Sequence[str]) -> None:
 
     os.environ["ASSAYBOOK_PROJECT"] = str(project.root().resolve())
     address = "/lab" if opened == root else f"/lab/tree/{quote(opened.relative_to(root).as_posix())}"
-    LabApp.launch_instance(
+    server = LabApp.initialize_server(
         [f"--ServerApp.root_dir={root}", f"--LabApp.default_url={address}", *OFFLINE, *options]
     )
+    server.web_app.settings["page_config_hook"] = _without_announcements
+    server.start()
+
+
+def _without_announcements(handler: object, config: dict[str, Any]) -> dict[str, Any]:
+    """Spare a class the box that asks whether to fetch Jupyter's news."""
+    disabled = [*config.get("disabledExtensions", []), "@jupyterlab/apputils-extension:announcements"]
+    return config | {"disabledExtensions": disabled}
