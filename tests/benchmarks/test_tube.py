@@ -89,6 +89,20 @@ def test_with_a_cache(bench, size, orders, count):
     )
 
 
+def test_the_recursion_costs_little_beside_the_passes(bench):
+    model, tokens = network(16), windows(1)[:, :16]
+    start = time.perf_counter()
+    table = tube.table(model, tokens)
+    passes = time.perf_counter() - start
+    bench.report(
+        "The recursion for a block of 16, for 1, 2, 4, 8 and 16 steps",
+        ours=bench.time(lambda: recursion.log_likelihoods(table, [1, 2, 4, 8, 16])),
+        peer="the block's 65,535 passes",
+        theirs=passes,
+        at_least=10,
+    )
+
+
 def test_leave_one_out_at_half_the_passes(bench):
     model, tokens, redraws = network(16), windows(1)[:, :32], 2000
     table, rng = tube.table(model, tokens), np.random.default_rng(0)

@@ -167,6 +167,30 @@ def test_a_checkpoints_own_code_runs_only_on_request(bert, monkeypatch):
     assert -50 < tube.exact(model, [5, 6, 7])[0] < 0
 
 
+@pytest.mark.filterwarnings("ignore:the perplexity is near")
+def test_a_bd3lm_folder_is_scored_as_the_paper_preset_asks(bert, monkeypatch):
+    import transformers
+
+    monkeypatch.setattr(transformers.dynamic_module_utils, "HF_MODULES_CACHE", str(bert / "modules"))
+    monkeypatch.syspath_prepend(bert / "modules")
+    (bert / "blocks.py").write_text(
+        "from transformers import BertConfig, BertForMaskedLM\n"
+        "class Config(BertConfig):\n    model_type = 'bd3lm'\n"
+        "class Model(BertForMaskedLM):\n    config_class = Config\n"
+        "    def forward(self, input_ids, timesteps, return_dict):\n"
+        "        assert self.config.attn_backend == 'sdpa' and input_ids.shape[1] == 16\n"
+        "        return 0 * super().forward(input_ids[:, :8]).logits\n"
+    )
+    config = json.loads((bert / "config.json").read_text())
+    config |= {"model_type": "bd3lm", "block_size": 4, "model_length": 8, "attn_backend": "flex"}
+    config["auto_map"] = {"AutoConfig": "blocks.Config", "AutoModelForMaskedLM": "blocks.Model"}
+    (bert / "config.json").write_text(json.dumps(config))
+    model, tokenizer = tube.load(bert, trust_remote_code=True)
+    report = tube.evaluate(model, "the cat sat " * 7, tokenizer=tokenizer, given=1)
+    assert (report.setup["window"], report.setup["tokens"]) == (8, 21 - 3)
+    assert report.scores["exact"].perplexity == pytest.approx(len(WORDS) - 1)
+
+
 def test_a_left_to_right_model_has_the_librarys_own_loss():
     transformers = pytest.importorskip("transformers")
     config = transformers.GPT2Config(
