@@ -201,6 +201,8 @@ def test_whole_number_categories_keep_their_meaning_beside_a_gap():
     full, holed = (pd.Series(codes * 5, dtype="category") for codes in ([1, 2, 4], [1, 2, None]))
     condition = Condition.learn(full)
     assert condition.encode(holed, strict=False)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+    stored = Condition("code", "text", [], ["1.0", "2.0"], 5)
+    assert stored.encode(holed)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
 
 
 def test_too_many_categories_in_all_are_refused():

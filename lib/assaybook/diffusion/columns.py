@@ -135,7 +135,9 @@ class Condition:
         if self.kind == "constant":
             return np.empty((len(column), 0))
         if self.kind == "text":
-            codes = pd.Index(self.levels).get_indexer(_words(column))
+            levels, words = pd.Index(self.levels), _words(column)
+            codes = levels.get_indexer(words)
+            codes[codes < 0] = levels.get_indexer(words[codes < 0] + ".0")  # the category 1 is the level 1.0
             if strict and (new := (codes < 0) & column.notna().to_numpy()).any():
                 row = int(new.argmax())
                 problem = unknown(f"{self.name!r} value", column.iloc[row], self.levels)

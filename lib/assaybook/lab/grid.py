@@ -38,6 +38,11 @@ def recording() -> bool:
     return bool(os.environ.get("ASSAYBOOK_RECORD"))
 
 
+def fresh() -> bool:
+    """Whether nothing may come from a record or the cache, as `--fresh` asks."""
+    return bool(os.environ.get("ASSAYBOOK_FRESH"))
+
+
 def cases(**axes: Any) -> list[dict[str, Any]]:
     """Every combination of the arguments that are lists or ranges; the others are held fixed.
 
@@ -80,7 +85,7 @@ def grid(
     shipped = Record(record) if record else None
 
     done: dict[str, Trial] = {}
-    for key in [] if os.environ.get("ASSAYBOOK_FRESH") else keys:
+    for key in [] if fresh() else keys:
         if shipped and key in shipped.trials:
             done[key] = usage.recorded.setdefault(shipped.name, {})[key] = shipped.trials[key]
         elif trial := cache.get(key):
@@ -102,6 +107,15 @@ def grid(
     finally:
         _extend(shipped, done)
     return pd.DataFrame([_shown(call) | done[key].outputs for key, call in zip(keys, calls, strict=True)])
+
+
+def cached(function: Function, **case: Any) -> dict[str, Any]:
+    """The outputs of one call of a study, from the user's cache or computed here: a step that trials share."""
+    marked, cache, call = Study.of(function), Cache(function), trials.with_defaults(function, case)
+    key = trials.key(marked.name, marked.version, arguments := trials.describe(call, {}))
+    if fresh() or not (trial := cache.get(key)):
+        cache.put(key, trial := trials.perform(function, call, arguments))
+    return trial.outputs
 
 
 def _perform(key: str, function: Function, case: dict[str, Any], arguments: Any) -> tuple[str, Trial]:

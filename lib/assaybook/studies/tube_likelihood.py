@@ -1,6 +1,5 @@
 """Trials of the TUBE pages. Each scores held-out passages, and returns log-likelihoods in nats."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,9 +11,9 @@ from assaybook import tube
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
-from assaybook.lab import trials
+from assaybook.lab.grid import cached
 from assaybook.lab.inputs import Input, registry
-from assaybook.lab.records import Cache, study
+from assaybook.lab.records import study
 from assaybook.studies.tube_text import CONTEXT, passages
 from assaybook.studies.tube_training import Recipe, trained
 from assaybook.tube import recursion
@@ -71,11 +70,7 @@ def _table(model: Input, tokens: np.ndarray, orders: int) -> np.ndarray:
     check_draws(tokens.size // network.block_size, network.block_size, orders)
     if network.block_size < SMALLEST_CACHED_BLOCK:
         return tube.table(network, tokens)
-    case, cache = {"model": model, "tokens": tokens}, Cache(block_scores)
-    key = trials.key("table", 1, arguments := trials.describe(case, {}))
-    if os.environ.get("ASSAYBOOK_FRESH") or not (trial := cache.get(key)):
-        cache.put(key, trial := trials.perform(block_scores, case, arguments))
-    return trial.outputs["table"].astype(np.float64)
+    return cached(block_scores, model=model, tokens=tokens)["table"].astype(np.float64)
 
 
 @study(version=1, rtol=1e-3, atol=5e-3)

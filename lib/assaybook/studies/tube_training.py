@@ -5,7 +5,6 @@ stream of its own, and `train_together` keeps several runs in flight. On a CPU t
 """
 
 import itertools
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -20,6 +19,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed
 from assaybook.lab import project, trials
+from assaybook.lab.grid import fresh
 from assaybook.lab.inputs import Input
 from assaybook.lab.training import resumable, seeded
 from assaybook.studies.tube_text import CONTEXT, split
@@ -146,9 +146,8 @@ def weights_path(text: Input | Path, recipe: Recipe) -> Path:
 def trained(text: Input | Path, recipes: Sequence[Recipe]) -> list[BlockTransformer]:
     """The models of `recipes` on the training lines of `text`: from the cache, resumed, or trained anew."""
     device, paths = choose_device(), [weights_path(text, recipe) for recipe in recipes]
-    fresh = os.environ.get("ASSAYBOOK_FRESH")
     missing = {
-        path: recipe for path, recipe in zip(paths, recipes, strict=True) if fresh or not path.exists()
+        path: recipe for path, recipe in zip(paths, recipes, strict=True) if fresh() or not path.exists()
     }
     if missing:
         if len(ids := letter_ids(split(text, "train"))) < CONTEXT:
