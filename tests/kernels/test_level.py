@@ -58,6 +58,15 @@ def test_level_when_one_set_has_larger_groups(name):
     assert "leaving out 270" in results[0].method
 
 
+def test_evening_keeps_typical_rows():
+    """Every track opens in silence, and one single clip in ten is such an opening."""
+    rng = np.random.default_rng(7)
+    x, y = rng.normal(size=(600, 2)), rng.normal(size=(60, 2))
+    x[::10] -= 5
+    y[::10] -= 5
+    assert not kernels.mmd_test(x, y, groups=(np.arange(600) // 10, 60 + np.arange(60))).rejected
+
+
 def test_evening_leaves_out_no_more_rows_than_it_must():
     sizes = np.r_[np.full(100, 4), np.full(85, 4), np.ones(15, int)]
     groups = np.repeat(np.arange(200), sizes)

@@ -118,14 +118,37 @@ def test_tracks_that_are_dealt_whole_show_no_difference():
 def test_uneven_groups_are_scored_on_all_rows_and_tested_fairly():
     music = load_space(Input("music-whisper"))
     rows, tracks = music.rows[::5, :64], np.unique(music.groups[::5], return_inverse=True)[1]
-    whole, single = tracks % 2 == 0, np.unique(tracks, return_index=True)[1][1::2]
-    sets, own = (rows[whole], rows[single]), tracks[whole] // 2
-    found = audit.scored(sets=sets, groups=(own, None), test="window", permutations=199, seed=0)
-    labels = own, 100 + np.arange(len(single))
-    assert found["left_out"] == whole.sum() - own.max() - 1
-    assert found["KAD"][0] == pytest.approx(kernels.kad(*sets, groups=labels).value)
+    alarms = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        order = rng.permutation(tracks.max() + 1)[tracks]
+        whole, single = order < 37, [rng.choice(np.flatnonzero(order == track)) for track in range(37, 57)]
+        sets, own = (rows[whole], rows[single]), order[whole]
+        found = audit.scored(sets=sets, groups=(own, None), test="window", permutations=99, seed=seed)
+        alarms += found["Fréchet"][3] <= 0.05
+    assert alarms <= 7
+    assert found["left_out"] == whole.sum() - 37
+    assert found["KAD"][0] == pytest.approx(kernels.kad(*sets, groups=(own, range(37, 57))).value)
     assert found["Fréchet"][0] == pytest.approx(kernels.frechet_distance(*sets).value)
-    assert np.isnan(found["Fréchet"][1]) and found["Fréchet"][3] > 0.05
+    assert np.isnan(found["Fréchet"][1])
+
+
+def test_real_tests_keep_groups_whole_in_a_large_pool():
+    groups = np.random.default_rng(0).permutation(np.arange(3 * audit.MEASURED_ROWS) // 5)
+    pool = relu_features(groups.max() + 1, 1)[groups] + 0.1 * relu_features(len(groups), 2)
+    common = {
+        "test": "median",
+        "change": "shift",
+        "units": 20,
+        "repeats": 40,
+        "permutations": 99,
+        "alpha": 0.05,
+    }
+    faint, plain = (
+        audit.measured(pool=pool, groups=groups, strength=strength, seed=0, **common)["rejections"]
+        for strength in (0.01, 0.8)
+    )
+    assert faint <= 6 and plain >= 36
 
 
 def test_ranking_skips_only_work_that_cancels():

@@ -58,18 +58,20 @@ class Samples:
 
         If one set's groups are larger, every relabelling has other row counts than the observed one, and so
         other noise and bias. Each group is then thinned to the size of its like in rank in the other set.
+        The rows that stay are random, because a track's first clip, say, is not a typical one.
         """
         if (sizes := self.group_sizes).min() == sizes.max():
             return self
         (n, m), logs = self.group_counts, np.log(sizes)
         if abs(logs[:n].mean() - logs[n:].mean()) <= UNEVEN * logs.std() * np.sqrt(1 / n + 1 / m):
             return self
-        sets, groups = [], []
+        sets, groups, rng = [], [], generator(0, "evened")
         for rows, own, other in zip(self.sets, self.groups, self.groups[::-1], strict=True):
             ranks = own.argsort(kind="stable").argsort()
             kept = np.minimum(own, np.sort(other)[(2 * ranks + 1) * len(other) // (2 * len(own))])
-            parts = zip(np.cumsum(own) - own, own, kept, strict=True)
-            sets.append(rows[np.concatenate([start + np.arange(k) * size // k for start, size, k in parts])])
+            starts = np.repeat(np.cumsum(own) - own, own)
+            shuffled = np.lexsort((rng.random(len(rows)), starts))
+            sets.append(rows[shuffled[np.arange(len(rows)) - starts < np.repeat(kept, own)]])
             groups.append(kept)
         return Samples(tuple(sets), tuple(groups), sum(self.sizes) - sum(map(len, sets)))
 

@@ -33,6 +33,7 @@ TESTS = (*KERNELS, TURNED)
 CHANGES = ("shift", "shrink", "rotation")
 
 MODEL_UNITS, MODEL_ROWS = 1000, 2000  # the most that one draw of the model uses
+MEASURED_ROWS = 10_000  # the most that the real tests draw from
 GROUP_ROWS = 40  # larger groups are thinned to this many rows
 DRAWS_PER_ROTATION = 20
 FLOOR_PERMUTATIONS = 4
@@ -73,6 +74,9 @@ def measured(
     """Rejections by the real test, over `repeats` disjoint pairs of samples with `units` a side."""
     rows, rejections = _rows(pool), 0
     members = _members(len(rows), groups, GROUP_ROWS)
+    if (count := MEASURED_ROWS * len(members) // sum(map(len, members))) < len(members):
+        chosen, owners = _gather(members, generator(seed, "pool").permutation(len(members))[:count])
+        rows, members = rows[chosen], np.split(np.arange(len(chosen)), np.flatnonzero(np.diff(owners)) + 1)
     if test == TURNED:
         # Each change has the same law in every basis, so the pool can be turned first, and once.
         rows = (rows - rows.mean(axis=0)) @ shared_basis(rows.shape[1], seed)
@@ -186,9 +190,11 @@ def _few(sets: tuple[np.ndarray, ...], groups: tuple[Any, ...], seed: int) -> tu
     """About `FRECHET_ROWS` rows of each set, by one rule for both, so that their units stay exchangeable."""
     units = [len(rows) if own is None else own.max() + 1 for rows, own in zip(sets, groups, strict=True)]
     count, rng = min(FRECHET_ROWS, *units), generator(seed, "few")
-    picks = [
-        _gather(_members(len(rows), own, FRECHET_ROWS // count), rng.permutation(total)[:count])
-        for rows, own, total in zip(sets, groups, units, strict=True)
-    ]
+    picks = []
+    for rows, own, total in zip(sets, groups, units, strict=True):
+        members = _members(len(rows), own, len(rows))
+        if own is not None:  # a track's first clip is not a typical one
+            members = [rng.permutation(unit)[: FRECHET_ROWS // count] for unit in members]
+        picks.append(_gather(members, rng.permutation(total)[:count]))
     few = tuple(rows[chosen] for rows, (chosen, _) in zip(sets, picks, strict=True))
     return few, _labels(few, tuple(labels for _, labels in picks))
