@@ -124,6 +124,11 @@ def test_a_closed_vocabulary_renormalises_the_loss(folders):
         LanguageModel(folder, layers=4)
 
 
+def test_a_model_that_would_see_its_answer_is_refused(folders):
+    with pytest.raises(InputError, match="both directions"):
+        LanguageModel(folders["bert"][0])
+
+
 def test_a_host_learns_a_musicqa_folder_from_its_audio_alone(folders, tmp_path, monkeypatch):
     monkeypatch.setattr("assaybook.dissonance.language.LONGEST_ANSWER", 4)
     (tmp_path / "audios").mkdir()

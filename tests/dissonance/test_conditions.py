@@ -63,6 +63,17 @@ def test_standardising_uses_the_training_clips_real_frames_and_ignores_scale(cli
     )
 
 
+@pytest.mark.parametrize("kind", ["ds", "gaussian"])
+def test_clips_may_be_named_by_numbers_or_truth_values(clips, kind):
+    expected = BranchInput(Maps.of(clips), kind, standardise_on=[1, 2])([1, 2])[0]
+    for rows in ([False, True, True], [-2, -1], range(1, 3)):
+        np.testing.assert_array_equal(
+            BranchInput(Maps.of(clips), kind, standardise_on=rows)(rows)[0], expected
+        )
+    with pytest.raises(InputError, match="from 0 to 2"):
+        BranchInput(Maps.of(clips), kind)([3])
+
+
 def test_bad_input_is_named(clips):
     silence = dissonance.features(np.zeros(5000), 24_000)
     with pytest.raises(InputError, match="silent"):

@@ -30,6 +30,12 @@ def test_the_pedal_holds_keys_that_were_let_go_until_it_lifts_or_they_are_struck
     np.testing.assert_allclose(notes[:, :3], [[0, 1.5, 60], [0, 1, 67], [1, 2, 67]])
 
 
+def test_a_repeated_note_sounds_whether_it_is_struck_before_or_after_the_last_is_let_go(tmp_path):
+    for middle in ([on(60, 100, 0), on(60)], [on(60, 100), on(60, 0, 0)]):
+        notes = read_midi(saved(tmp_path / "a.mid", [on(60), *middle, on(60, 100, 0), on(64, 100, 0)]))
+        np.testing.assert_allclose(notes[:, :2], [[0, 0.5], [0.5, 1]])
+
+
 def test_onsets_of_real_files_are_midos(outside_data):
     for path in sorted((outside_data("vgmidi") / "labelled/midi").glob("*.mid"))[::70]:
         messages = list(mido.MidiFile(path))
@@ -58,7 +64,9 @@ def test_an_excerpt_is_a_slice_of_the_whole():
 
 def test_bad_files_are_named(tmp_path):
     whole = saved(tmp_path / "whole.mid", [on(60), on(60, 100, 0)]).read_bytes()
-    for content in (b"", b"RIFF and no more of it", whole[:-5]):
+    timed = saved(tmp_path / "timed.mid", [MetaMessage("smpte_offset")]).read_bytes()
+    no_such_rate = timed.replace(b"\x54\x05\x00", b"\x54\x05\xe0")
+    for content in (b"", b"RIFF and no more of it", whole[:-5], no_such_rate):
         (tmp_path / "bad.mid").write_bytes(content)
         with pytest.raises(InputError, match=r"bad\.mid: cannot be read as MIDI"):
             read_midi(tmp_path / "bad.mid")

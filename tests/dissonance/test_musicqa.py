@@ -6,7 +6,13 @@ import soundfile
 
 from assaybook.base.errors import InputError
 from assaybook.dissonance.musicqa import TEST, TRAINING, count_questions, read_musicqa, read_questions
-from assaybook.studies.dissonance_questions import chord_answers, chord_clip, chord_questions, with_audio
+from assaybook.studies.dissonance_questions import (
+    chord_answers,
+    chord_clip,
+    chord_questions,
+    closed_answers,
+    with_audio,
+)
 
 
 def record(audio, question="Is it loud?", answer="Très."):
@@ -66,6 +72,14 @@ def test_no_answer_about_the_chords_can_be_guessed_from_the_others():
     answers = chord_questions().pivot(index=["split", "audio"], columns="kind", values="answer")
     for _, split in answers.groupby("split"):
         assert split.value_counts().tolist() == [len(split) // 16] * 16
+
+
+def test_an_answer_that_training_lacks_cannot_be_rehearsed():
+    pairs = chord_questions()
+    assert len(closed_answers(pairs)) == 8
+    pairs.loc[len(pairs) - 1, "answer"] = "rough"
+    with pytest.raises(InputError, match="set rehearsal_epochs=0"):
+        closed_answers(pairs)
 
 
 def test_the_bass_of_each_clip_moves_as_its_answer_says():

@@ -14,7 +14,7 @@ from assaybook.studies.dissonance_excerpts import Excerpts
 from assaybook.studies.dissonance_labels import read_labels, read_music2emo
 from assaybook.studies.dissonance_sizes import SIZES
 from assaybook.studies.dissonance_stand_ins import emopia, vgmidi
-from assaybook.studies.dissonance_tasks import tasks
+from assaybook.studies.dissonance_tasks import Experiment, tasks
 
 QUICK = {"seconds": 1.0, "clips": 1000, "encoder": "bands", "layers": [1]}
 
@@ -144,10 +144,8 @@ def test_a_table_of_ones_own_is_learned_from(tmp_path):
         tone(tmp_path / f"audio/{number}.wav", number)
     table = write(tmp_path / "mine.csv", "\n".join(["path,pitch,half", *rows]))
     chosen = tasks([], labels=str(table), **QUICK)
-    options = chosen.options("Your labels", "slim", 10)
-    found = emotion_run(
-        data=chosen.data["Your labels"], condition="baseline", seed=0, folds=3, options=options
-    )
+    experiment = Experiment(chosen, size="slim", epochs=10, standardise=True, folds=3, seeds=[0])
+    found = experiment.train(["baseline"], on=chosen.subjects).iloc[0]
     assert min(found["score/mine/pitch/R²"], found["score/mine/half/accuracy"]) > 0.5
 
 
@@ -172,6 +170,15 @@ def test_copies_of_a_file_are_one_group_and_leave_training(tmp_path):
     assert read_labels(write(tmp_path / "labels.csv", text)).leaked.tolist() == [True, True, False, False]
 
 
+def test_a_group_is_the_same_however_typed_and_an_id_is_a_target_only_by_name(tmp_path):
+    table = write(
+        tmp_path / "labels.csv",
+        "path,ID,valid,group\na,1,5,Caf\u00e9 Bleu\nb,2,6,cafe\u0301\u00a0bleu \nc,3,7,Help",
+    )
+    assert read_labels(table, ["valid"]).clips.group.factorize()[0].tolist() == [0, 0, 1]
+    assert read_labels(table, ["ID"]).targets.shape == (3, 1)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -181,6 +188,8 @@ def test_copies_of_a_file_are_one_group_and_leave_training(tmp_path):
         ("path,joy\na,1\nb,2\nc,high", "line 4"),
         ("path,joy\na,1\nb,1", "never varies"),
         ("path,joy,title\na,1,x\nb,2,y", "'title' has 2 different words"),
+        ("path,valid,song_id\na,1,1\nb,2,2", "'song_id' seems to name the rows"),
+        ("path,mood\na,sad\nb,sad\nc,sad\nd,sda", "line 5: only this clip has the mood 'sda'"),
         ("path,joy,split\na,1,train\nb,2,tset", "line 3: unknown split 'tset'"),
     ],
 )

@@ -81,8 +81,10 @@ class Branch(nn.Module):
                 f"the submodule's output has shape {tuple(hidden.shape)}, not (batch, ..., {self.host_width}); "
                 "give its last axis as host_width"
             )
+        if self.encoder.training != module.training:
+            self.train(module.training)
         if self._tokens is None:
-            self._tokens = self.train(module.training).encoder(*self._given)
+            self._tokens = self.encoder(*self._given)
         if len(hidden) != len(self._tokens[0]):
             raise InputError(
                 f"the host's first axis has {len(hidden)} items, and maps {len(self._tokens[0])}"

@@ -128,16 +128,23 @@ class BranchInput:
         self.kind, self.seed = kind, seed
         self._shape = bands, -(-maps.frames // whole_number(pool, "pool"))
         self._mask = np.arange(self._shape[1]) * pool < maps.lengths[:, None]
-        self._shift, self._order = np.float32(0), None
+        self._clips, self._shift, self._order = np.arange(len(maps)), np.float32(0), None
         if shuffle:
-            self._order = np.where(self._mask, generator(seed, "frames").random(self._mask.shape), 2).argsort(
-                1
-            )
+            lots = generator(seed, "frames").random(self._mask.shape)
+            self._order = np.where(self._mask, lots, 2).argsort(1)
         if kind == "gaussian":
             return
         self._values = maps.pooled(kind, bands, pool, seed)
         if standardise_on is not None:
-            self._standardise(np.unique(standardise_on))
+            self._standardise(np.unique(self._numbers(standardise_on)))
+
+    def _numbers(self, clips: Any) -> np.ndarray:
+        try:
+            return self._clips[np.asarray(clips)].reshape(-1)
+        except IndexError:
+            raise InputError(
+                f"name clips by their numbers, from 0 to {len(self._clips) - 1}, or by a truth value for each"
+            ) from None
 
     def _standardise(self, rows: np.ndarray) -> None:
         cells, seen = self._mask[rows].sum() * self._shape[0], self._values[rows].data.astype(np.float64)
@@ -151,6 +158,7 @@ class BranchInput:
         self._shift = np.float32(mean / deviation)
 
     def __call__(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        rows = self._numbers(rows)
         mask = self._mask[rows]
         if self.kind == "gaussian":
             streams = (generator(self.seed, "gaussian", row) for row in rows)

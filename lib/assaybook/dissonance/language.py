@@ -196,7 +196,13 @@ def _spread(value: Any, count: int, rows: Tensor) -> Any:
 
 def _load(name: str | Path, device: torch.device) -> tuple[Any, Any]:
     with loading(name) as transformers:
-        encodes = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        encodes, causal = config.is_encoder_decoder, getattr(config, "is_decoder", False)
+        if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not (encodes or causal):
+            raise InputError(
+                f"{str(name)!r} reads in both directions, so it would see each answer before giving it; "
+                "use a causal or encoder-decoder model"
+            )
         kind = transformers.AutoModelForSeq2SeqLM if encodes else transformers.AutoModelForCausalLM
         model, report = kind.from_pretrained(
             name, trust_remote_code=False, use_safetensors=True, output_loading_info=True

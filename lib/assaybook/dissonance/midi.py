@@ -25,9 +25,11 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
 
     try:
         file = mido.MidiFile(path, clip=True)
-    except (OSError, EOFError, ValueError, IndexError, mido.KeySignatureError) as error:
+    except (OSError, EOFError, ValueError, mido.KeySignatureError) as error:
         cause = getattr(error, "strerror", None) or str(error) or "it ends early"
         raise InputError(f"{path}: cannot be read as MIDI: {cause}") from None
+    except (LookupError, MemoryError):  # mido trusts a file's codes and lengths
+        raise InputError(f"{path}: cannot be read as MIDI: it is damaged") from None
     if file.type == 2 or file.ticks_per_beat <= 0:
         raise InputError(f"{path}: only MIDI files of type 0 or 1 that count time in beats can be read")
     # mido's own merge copies every message twice, which takes longer than reading the file.
@@ -37,6 +39,8 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
     notes: list[list[float]] = []
     sounding: dict[tuple[int, int], list[float]] = {}
     pedalled: dict[int, set[int]] = {}  # for each channel whose pedal is down, the keys that have been let go
+    # Some programs strike a repeated note first, and release the earlier one on the same tick.
+    struck_again: set[tuple[int, int, int]] = set()
     now, last, tempo = 0.0, 0, 500_000
 
     def end(channel: int, key: int) -> None:
@@ -54,11 +58,16 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
                 for key in pedalled.pop(message.channel, ()):
                     end(message.channel, key)
         elif message.type in ("note_on", "note_off") and message.channel != DRUMS:
+            stroke = tick, message.channel, message.note
             if message.type == "note_on" and message.velocity:
+                if stroke[1:] in sounding and message.note not in pedalled.get(message.channel, ()):
+                    struck_again.add(stroke)
                 end(message.channel, message.note)
                 pedalled.get(message.channel, set()).discard(message.note)
                 notes.append([now, np.inf, message.note, message.velocity])
                 sounding[message.channel, message.note] = notes[-1]
+            elif stroke in struck_again:
+                struck_again.remove(stroke)
             elif message.channel in pedalled:
                 pedalled[message.channel].add(message.note)
             else:

@@ -12,15 +12,14 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
 from assaybook.dissonance.language import LanguageModel
-from assaybook.lab import project, trials
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
 from assaybook.studies.dissonance_excerpts import Excerpts
-from assaybook.studies.dissonance_fitting import Recipe, conditioned, fit
+from assaybook.studies.dissonance_fitting import Recipe, checkpoint_of, conditioned, fit
+from assaybook.studies.dissonance_questions import closed_answers
 
 FLAN = "google/flan-t5-small"
 # Options of `answering`. These were settled on the chords' validation clips.
@@ -42,9 +41,8 @@ FULL: dict[str, Any] = {
     "width": 1024,
     "closed": False,
 }
-Judge = Callable[
-    [Tensor, np.ndarray], Tensor
-]  # the mean loss of the host's outputs for some pairs, by number
+# The mean loss of the host's outputs for some pairs, by number.
+Judge = Callable[[Tensor, np.ndarray], Tensor]
 
 
 class Listener(nn.Module):
@@ -101,16 +99,12 @@ def answering(
     closed
         Limit the language model to the tokens of the training answers.
     """
-    identity = trials.key(project.library_hash(), 1, trials.describe(locals(), {}))
-    if isinstance(questions, Input):
-        questions = questions.path() if questions.available else questions.rebuild()
+    checkpoint = checkpoint_of(locals())
     excerpts, plan = Excerpts.load(questions), Recipe(**recipe)
     pairs = pd.DataFrame(json.loads(excerpts.labels["pairs"].tobytes()))
     own, asked, known = pairs.groupby("clip").indices, pairs.question.to_numpy(), pairs.answer.to_numpy()
     clips = {name: np.unique(pairs["clip"][pairs.split == name]) for name in ("training", "validation")}
-    allowed = frozenset(known[pairs.split == "training"])
-    if (closed or rehearsal) and not allowed.issuperset(known):
-        raise InputError("a closed vocabulary or a rehearsal needs every answer to occur in training")
+    allowed = closed_answers(pairs) if closed or rehearsal else None
     speaker = _language(language_model, layers, allowed if closed else None)
 
     seen = excerpts.embeddings[clips["training"]]
@@ -149,7 +143,7 @@ def answering(
         found["rehearsal_history"] = train(judge, replace(plan, **rehearsal))
         host.bridge = bridge
         host.projection.requires_grad_(False)
-    found["history"] = train(spoken, plan, project.cache_folder() / "checkpoints" / f"{identity}.safetensors")
+    found["history"] = train(spoken, plan, checkpoint)
 
     tested, sounds = pairs[pairs.split == split], []
     places, names = pd.factorize(tested["clip"].to_numpy())

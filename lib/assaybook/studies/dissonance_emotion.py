@@ -1,7 +1,5 @@
 """A Music2Emo-style host on frozen embeddings, trained and scored under one condition and seed."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,21 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from filelock import FileLock
 from torch import Tensor, nn
 from torch.nn import functional
 
 from assaybook.base.devices import choose_device
-from assaybook.base.files import content_hash
 from assaybook.base.seeds import generator
-from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
 from assaybook.studies.dissonance_corpus import prepare
 from assaybook.studies.dissonance_encoders import BANDS
 from assaybook.studies.dissonance_excerpts import Excerpts
-from assaybook.studies.dissonance_fitting import Fitted, Recipe, conditioned, fit
+from assaybook.studies.dissonance_fitting import Fitted, Recipe, checkpoint_of, conditioned, fit
 from assaybook.studies.dissonance_scoring import Split, heads_of, scores, splits
 from assaybook.studies.dissonance_stand_ins import CHORDS, control
 
@@ -61,9 +56,8 @@ class Host(nn.Module):
         self.columns = heads_of(excerpts.labels)
         self.dropout = nn.Dropout(dropout)
         self.projection = nn.Sequential(nn.Linear(inputs.shape[1], width), nn.ReLU())
-        sizes = [
-            int(size) for size in ((kinds != "tag").sum(), (kinds == "tag").sum()) if size
-        ]  # tags come last
+        # Tags are the last columns.
+        sizes = [int(size) for size in ((kinds != "tag").sum(), (kinds == "tag").sum()) if size]
         self.heads = nn.ModuleList(
             nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, size))
             for size in sizes
@@ -83,12 +77,10 @@ class Host(nn.Module):
             if kind == "tag":
                 weight = (y + (1 - y) * p) * 2 / (1 + p)
                 each = functional.binary_cross_entropy_with_logits(x, y, weight, reduction="none").mean(1)
+            elif kind == "class":
+                each = functional.cross_entropy(x, y, reduction="none")
             else:
-                each = (
-                    functional.cross_entropy(x, y, reduction="none")
-                    if kind == "class"
-                    else (x - y)[:, 0] ** 2
-                )
+                each = (x - y)[:, 0] ** 2
             terms.append(each * known[:, own.start])
         return torch.stack(terms).mean()
 
@@ -177,26 +169,18 @@ def emotion_run(
     The `scores` of all test predictions together; the numbers of `host_parameters` and `branch_parameters`;
     and, averaged over the folds, the chosen `epoch` and its mean `gate`.
     """
-    path = _features(data)
-    excerpts = Excerpts.load(path)
+    checkpoint = checkpoint_of(locals())
+    excerpts = Excerpts.load(data)
     if noise:
-        exact = excerpts.labels["targets"]
-        blur = (
-            noise * np.nanstd(exact, axis=0) * generator(0, "noise").standard_normal(exact.shape, np.float32)
-        )
-        excerpts = replace(
-            excerpts,
-            labels={**excerpts.labels, "targets": exact + blur * (excerpts.labels["kind"] == "value")},
-        )
-    name = data.sha256 if isinstance(data, Input) else content_hash(path)
-    run = json.dumps([project.library_hash(), name, condition, seed, standardise, folds, noise, options])
+        exact, values = excerpts.labels["targets"], excerpts.labels["kind"] == "value"
+        draws = generator(0, "noise").standard_normal(exact.shape, np.float32)
+        blurred = exact + noise * np.nanstd(exact, axis=0) * draws * values
+        excerpts = replace(excerpts, labels={**excerpts.labels, "targets": blurred})
     predictions, chosen = np.full_like(excerpts.labels["targets"], np.nan), []
     for fold, split in enumerate(splits(excerpts.labels, folds, seed)):
-        checkpoint = (
-            project.cache_folder() / "dissonance" / hashlib.sha256(f"{run}{fold}".encode()).hexdigest()
-        )
+        own = checkpoint.with_stem(f"{checkpoint.stem}-{fold}")
         host, fitted, predictions[split.test] = trained(
-            excerpts, split, condition, seed=seed, standardise=standardise, checkpoint=checkpoint, **options
+            excerpts, split, condition, seed=seed, standardise=standardise, checkpoint=own, **options
         )
         chosen.append([fitted.epoch, fitted.history.gate[fitted.epoch]])
     return scores(excerpts.labels, predictions) | {
@@ -219,16 +203,12 @@ def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any
     from sklearn.linear_model import Ridge
     from sklearn.preprocessing import StandardScaler
 
-    excerpts = Excerpts.load(_features(data))
+    excerpts = Excerpts.load(data)
     targets = excerpts.labels["targets"]
     predictions = np.full_like(targets, np.nan)
     for split in splits(excerpts.labels, folds, seed):
-        x = (
-            StandardScaler()
-            .fit(excerpts.embeddings[split.training])
-            .transform(excerpts.embeddings)
-            .astype(float)
-        )
+        scaler = StandardScaler().fit(excerpts.embeddings[split.training])
+        x = scaler.transform(excerpts.embeddings).astype(float)
         for *_, own in heads_of(excerpts.labels):
             y = targets[:, own]
             rows = split.training[np.isfinite(y[split.training, 0])]
@@ -240,11 +220,3 @@ def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any
             best = np.nansum((guesses - y[:, None])[split.validation] ** 2, axis=(0, 2)).argmin()
             predictions[split.test, own] = guesses[split.test, best]
     return scores(excerpts.labels, predictions)
-
-
-def _features(data: Input | Path) -> Path:
-    if isinstance(data, Path):
-        return data
-    project.cache_folder().mkdir(parents=True, exist_ok=True)
-    with FileLock(project.cache_folder() / f"{data.name}.lock"):  # one worker makes them, and the others wait
-        return data.path() if data.available else data.rebuild()

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 from scipy import sparse
 
 from assaybook.base.errors import InputError
@@ -17,6 +18,7 @@ from assaybook.base.progress import progress
 from assaybook.dissonance.conditions import Maps
 from assaybook.dissonance.training import FeatureCache, Features
 from assaybook.lab import project
+from assaybook.lab.inputs import Input
 from assaybook.lab.records import DAMAGE
 from assaybook.studies import dissonance_encoders
 from assaybook.studies.dissonance_encoders import RATE, frozen_encoder
@@ -42,9 +44,16 @@ class Excerpts:
             np.savez(scratch, format=FORMAT, starts=peaks.indptr, allow_pickle=False, **arrays)
 
     @staticmethod
-    def load(path: Path) -> "Excerpts":
-        """What `save` wrote. The last two files stay in memory, with their pooled maps."""
+    def load(source: Input | Path) -> "Excerpts":
+        """What `save` wrote, or an input's recipe writes. The last two stay in memory, with their pooled maps."""
+        path = source if isinstance(source, Path) else _made(source)
         return _load(path, path.stat().st_mtime_ns)
+
+
+def _made(wanted: Input) -> Path:
+    project.cache_folder().mkdir(parents=True, exist_ok=True)
+    with FileLock(project.cache_folder() / f"{wanted.name}.lock"):  # one worker makes it, and the others wait
+        return wanted.path() if wanted.available else wanted.rebuild()
 
 
 @lru_cache(maxsize=2)

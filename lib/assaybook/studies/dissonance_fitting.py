@@ -20,9 +20,9 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import generator
 from assaybook.dissonance.branch import Branch, attach
 from assaybook.dissonance.conditions import BranchInput, Maps
+from assaybook.lab import project, trials
 from assaybook.lab.training import resumable, seeded
 
-PAPER_SEEDS = (17, 42, 101, 2025, 2026, 3407)
 # Each condition's input, and how its branch differs. "early" and "pre_projection" also attach elsewhere.
 CONDITIONS: dict[str, tuple[str | None, dict[str, str]]] = {
     "baseline": (None, {}),
@@ -110,6 +110,12 @@ def conditioned(
     return Fitted(branch, inputs)
 
 
+def checkpoint_of(arguments: Mapping[str, Any]) -> Path:
+    """Where the run of a study with these arguments keeps its checkpoint."""
+    name = trials.key(project.library_hash(), 1, trials.describe(arguments, {}))
+    return project.cache_folder() / "checkpoints" / f"{name}.safetensors"
+
+
 def fit(
     host: nn.Module,
     fitted: Fitted,
@@ -165,10 +171,8 @@ def fit(
                 f"the validation loss is {found[0]} after epoch {epoch}; lower the learning rates"
             )
         if not log["history"] or found[0] < log["history"][log["best"]][1]:
-            log["best"], log["weights"] = (
-                epoch,
-                {name: w.detach().clone() for name, w in (own | added).items()},
-            )
+            log["best"] = epoch
+            log["weights"] = {name: weight.detach().clone() for name, weight in (own | added).items()}
         log["history"].append([training_loss, *found])
 
     log: dict[str, Any] = {"history": []}

@@ -5,13 +5,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from assaybook.base.paired import compare
-from assaybook.base.stats import Estimate, bootstrap
+from assaybook.base.paired import compare, paired
+from assaybook.base.stats import Estimate, bootstrap, extreme
 
 NAMES = {
     "no_audio": "no audio",
@@ -24,46 +25,44 @@ NAMES = {
     "global": "global",
     "shuffled": "shuffled",
     "early": "early fusion",
-    "raw_cqt": "unscaled CQT",
-    "raw_ds": "unscaled DS",
+    "pre_projection": "pre-projection",
 }
 
 
-def gains(
-    runs: pd.DataFrame, treatment: str, controls: Sequence[str], *, level: float = 0.95
-) -> pd.DataFrame:
+def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.DataFrame:
     """`compare` over seeds, and in `song_low` and `song_high` a bootstrap interval over the tested groups."""
-    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls, level=level)
-
-    def over_songs(control: str) -> tuple[float, float]:
-        samples = []
-        for _, own in runs.groupby("task"):
-            ours, theirs = (
-                np.mean(list(own.errors[own.condition == name]), axis=0) for name in (treatment, control)
-            )
-            samples.append(np.column_stack([theirs - ours, own.shares.iloc[0]]))
-        found = bootstrap(
-            lambda *parts: np.mean([np.divide(*part.sum(0)) for part in parts]),
-            *samples,
-            paired=False,
-            level=level,
-        )
-        return found.low, found.high
-
-    table[["song_low", "song_high"]] = [over_songs(control) for control in controls]
-    return table
+    songs = [_over_songs(runs, treatment, control, 0.95) for control in controls]
+    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls)
+    return table.assign(song_low=[each.low for each in songs], song_high=[each.high for each in songs])
 
 
-def widest(table: pd.DataFrame, *, sound: bool = True) -> Estimate:
-    """The smallest gain in a table of `gains`, with an interval that covers both kinds of chance.
+def gain(runs: pd.DataFrame, treatment: str, control: str, *, level: float = 0.95) -> Estimate:
+    """The gain over one control, with an interval that covers both that over seeds and that over songs."""
+    by_seed = runs.pivot_table("r2", "seed", "condition")
+    seeds = paired(by_seed[treatment], by_seed[control], level=level).difference
+    songs = _over_songs(runs, treatment, control, level)
+    return Estimate(seeds.value, min(seeds.low, songs.low), max(seeds.high, songs.high))
 
-    The least of several upper ends is too low by chance, unless the table's `level` allows for their number.
-    An experiment that is not `sound`, because its host or its positive control failed, bounds nothing.
-    """
-    low, high = table[["low", "song_low"]].min(axis=1).min(), table[["high", "song_high"]].max(axis=1).min()
-    return Estimate(
-        float(table.difference.min()), *((float(low), float(high)) if sound else (-math.inf, math.inf))
-    )
+
+def least_gain(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> Estimate:
+    """The `gain` over the best of several controls."""
+    return extreme(min, partial(gain, runs, treatment), controls)
+
+
+def trusted(found: Estimate, sound: bool) -> Estimate:
+    """An experiment that is not `sound`, because its host or its positive control failed, bounds nothing."""
+    return found if sound else Estimate(found.value, -math.inf, math.inf)
+
+
+def _over_songs(runs: pd.DataFrame, treatment: str, control: str, level: float) -> Estimate:
+    def mean_gain(*tasks: np.ndarray) -> float:
+        return sum(task[:, 0].sum() / task[:, 1].sum() for task in tasks) / len(tasks)
+
+    samples = []
+    for _, own in runs.groupby("task"):
+        ours, theirs = (np.mean(list(own.errors[own.condition == n]), axis=0) for n in (treatment, control))
+        samples.append(np.column_stack([theirs - ours, own.shares.iloc[0]]))
+    return bootstrap(mean_gain, *samples, paired=False, level=level)
 
 
 def in_words(table: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +99,12 @@ def draw_gains(
 
     names = list(next(iter(tables.values())).index)
     figure, panels = plt.subplots(
-        1, len(tables), figsize=(7.2, 1.5 + 0.4 * len(names)), sharey=True, squeeze=False
+        1,
+        len(tables),
+        figsize=(7.2, 1.5 + 0.4 * len(names)),
+        sharey=True,
+        squeeze=False,
+        gridspec_kw={"wspace": 0.08},
     )
     heights, own = np.arange(len(names)), [colours[name] for name in names]
     for panel, (title, table) in zip(panels[0], tables.items(), strict=True):
@@ -111,9 +115,10 @@ def draw_gains(
         if reported and panel is not panels[0, -1]:
             marks = [reported.get(name, math.nan) for name in names]
             panel.plot(marks, heights - 0.33, "v", color="0.15", markersize=5, label="the paper")
-        panel.locator_params(axis="x", nbins=4)
+        panel.locator_params(axis="x", nbins=3)
+        panel.spines.left.set_visible(False)  # it would pass for the zero line
         panel.set(title=title, ylim=(len(names) - 0.5, -0.6))
-    panels[0, 0].set_yticks(heights, [NAMES.get(name, name) for name in names])
+    panels[0, 0].set_yticks(heights, [NAMES.get(name, name).replace(", ", ",\n") for name in names])
     figure.supxlabel(label, fontsize="medium")
     legend = figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     for handle in filter(None, legend.legend_handles):

@@ -1,6 +1,8 @@
 """Readers for recordings with emotion labels: the paper's four sets, and a table of the user's own."""
 
 import csv
+import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,7 @@ SPLIT_NAMES = dict(zip(SPLITS, SPLITS, strict=True)) | {
     "dev": "validation",
 }
 MOST_CLASSES = 50
+IDENTIFIER = re.compile(r"(?i:(.*[ _-])?id|index|#)|.*[a-z]I[dD]")
 
 
 def read_music2emo(folder: str | Path) -> Corpus:
@@ -136,6 +139,10 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
     typed = read_table(path, header=True)
     columns: dict[tuple[str, str, str], Any] = {}
     for name in targets or others:
+        if not targets and IDENTIFIER.fullmatch(name):
+            raise InputError(
+                f"{path}: column {name!r} seems to name the rows; name the columns to predict in targets"
+            )
         if name not in others:
             raise unknown(f"target column of {path}", name, others)
         columns |= _target(typed[name], table[name], name, path)
@@ -149,9 +156,8 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
         row = splits.index(None)
         raise InputError(f"{locate(table, row)}: {unknown('split', table.split.iloc[row], SPLITS)}")
     contents = [content_hash(file) if file.is_file() else str(file) for file in files]
-    corpus = Corpus.of(
-        files, columns, set=path.stem, group=_linked(contents, table.get("group", contents)), split=splits
-    )
+    groups = _linked(contents, list(_as_read(table.group)) if "group" in table else contents)
+    corpus = Corpus.of(files, columns, set=path.stem, group=groups, split=splits)
     return corpus.where(corpus.targets.notna().any(axis=1))
 
 
@@ -166,14 +172,24 @@ def _target(
         if np.isinf(values := numbers(typed)).any():
             raise InputError(f"{locate(typed, int(np.isinf(values).argmax()))}: {name} is infinite")
         return {("value", name, name): values}
-    words = text.str.casefold()
+    words = _as_read(text)
     classes = sorted(set(words[known]))
     if len(classes) > min(MOST_CLASSES, known.sum() / 2):
         raise InputError(
             f"{path}: column {name!r} has {len(classes)} different words, too many for classes; "
             "name the columns to predict in targets"
         )
+    if (alone := np.flatnonzero(known & ~words.duplicated(keep=False))).size:
+        raise InputError(
+            f"{locate(text, alone[0])}: only this clip has the {name} {text.iloc[alone[0]]!r}, so it cannot be "
+            "both learned and tested; check its spelling, or leave the cell empty"
+        )
     return {("class", name, word): np.where(known, words == word, np.nan) for word in classes}
+
+
+def _as_read(text: pd.Series) -> pd.Series:
+    """Words that differ only in case, spacing or the encoding of their accents become the same."""
+    return text.map(lambda cell: " ".join(unicodedata.normalize("NFKC", cell).casefold().split()))
 
 
 def _linked(first: Sequence[str], second: Sequence[str]) -> list[str]:

@@ -67,6 +67,17 @@ def chord_questions() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["audio", "question", "answer", "kind", "split"])
 
 
+def closed_answers(pairs: pd.DataFrame) -> frozenset[str]:
+    """The answers of a set whose training pairs hold them all, as a rehearsal or a closed vocabulary needs."""
+    answers = frozenset(pairs.answer[pairs.split == "training"])
+    if new := set(pairs.answer) - answers:
+        raise InputError(
+            f"{len(new):,} answer(s) never occur in training, so they cannot be rehearsed as a multiple choice; "
+            "set rehearsal_epochs=0"
+        )
+    return answers
+
+
 def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False) -> pd.DataFrame:
     """The pairs from `read_musicqa` that can be used. Missing or unreadable audio is an error that names it."""
     missing = sorted(set(pairs.audio[~pairs.found]))
