@@ -101,11 +101,16 @@ class Interface:
 
     @staticmethod
     def of(path: Path) -> "Interface":
-        cells = json.loads(path.read_bytes())["cells"]
+        return Interface.of_cells(json.loads(path.read_bytes())["cells"])
+
+    @staticmethod
+    def of_cells(cells: list[Any]) -> "Interface":
         tagged = {tag: "".join(cell["source"]) for cell in cells for tag in cell["metadata"].get("tags", [])}
         title = "".join(cells[0]["source"]).partition("\n")[0].lstrip("# ")
         presets = ast.literal_eval(tagged["presets"].partition("=")[2].strip()) if "presets" in tagged else {}
-        return Interface(title, {each.name: each for each in declared(tagged.get("parameters", ""))}, presets)
+        return Interface(
+            title, {each.name: each for each in _declared(tagged.get("parameters", ""))}, presets
+        )
 
     def parameter(self, name: str) -> Parameter:
         if name not in self.parameters:
@@ -136,8 +141,7 @@ def split_assignment(assignment: str) -> tuple[str, str]:
     return name, text
 
 
-def declared(source: str) -> Iterable[Parameter]:
-    """The parameters in the source of a parameters cell."""
+def _declared(source: str) -> Iterable[Parameter]:
     tokens = tokenize.generate_tokens(iter(source.splitlines(keepends=True)).__next__)
     comments = {
         token.start[0]: token.string.lstrip("# ") for token in tokens if token.type == tokenize.COMMENT

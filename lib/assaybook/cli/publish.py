@@ -19,7 +19,7 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from assaybook.base.files import write_text
-from assaybook.cli.parameters import declared
+from assaybook.cli.parameters import Interface
 from assaybook.lab import project
 
 
@@ -72,7 +72,7 @@ def for_the_web(notebook: NotebookNode, overrides: Mapping[str, Any] | None = No
     notebook = copy.deepcopy(notebook)
     for cell in notebook.cells:
         if "parameters" in tags(cell):
-            table = {"text/html": _parameter_table(cell.source, overrides or {})}
+            table = {"text/html": _parameter_table(Interface.of_cells(notebook.cells), overrides or {})}
             cell.outputs = [new_output("display_data", table, metadata={"role": "parameters"})]
             cell.metadata["tags"] = [*tags(cell), "hide-input"]
             cell.metadata["mystnb"] = {"code_prompt_show": "Show the parameters as code"}
@@ -83,11 +83,11 @@ def for_the_web(notebook: NotebookNode, overrides: Mapping[str, Any] | None = No
     return notebook
 
 
-def _parameter_table(source: str, overrides: Mapping[str, Any]) -> str:
+def _parameter_table(interface: Interface, overrides: Mapping[str, Any]) -> str:
     rows = "".join(
         f"<tr><td><b>{each.name}</b> = {escape(repr(overrides.get(each.name, each.default)))}</td>"
         f"<td>{escape(each.meaning)}</td></tr>"
-        for each in declared(source)
+        for each in interface.parameters.values()
     )
     head = "<thead><tr><th>Parameter</th><th>What it sets</th></tr></thead>"
     return f'<table class="parameters">{head}<tbody>{rows}</tbody></table>'

@@ -23,5 +23,6 @@ def keep_solutions_folded() -> None:
 
 def _switch_before_a_solution(cell: object) -> None:
     # JupyterLab sends a cell's tags with the request to run it. papermill and nbval do not.
-    if "solution" in get_ipython().get_parent().get("metadata", {}).get("tags", []):
+    request = get_ipython().get_parent()  # type: ignore[union-attr]  # a kernel's shell has it
+    if "solution" in request.get("metadata", {}).get("tags", []):
         display({"text/html": SWITCH}, raw=True)
