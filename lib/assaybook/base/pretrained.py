@@ -1,5 +1,6 @@
 """Loading pretrained models through transformers, which comes with the `models` extra."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +13,8 @@ from assaybook.base.errors import InputError
 @contextmanager
 def loading(name: str | Path) -> Iterator[Any]:
     """Give the transformers package, kept quiet, and turn a failure to load `name` into an `InputError`."""
-    if isinstance(name, Path) and not name.is_dir():
+    on_the_hub = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)
+    if not on_the_hub and not Path(name).is_dir():
         raise InputError(f"{name}: no such folder")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")  # about widgets, which we do not use

@@ -1,9 +1,9 @@
 """`assaybook run`: one notebook with the user's parameters, into a folder of its own."""
 
 import os
+import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -43,7 +43,7 @@ def run(
     options = (["--preset", preset] if preset else []) + [
         word for each in assignments for word in ("-p", each)
     ]
-    typed = subprocess.list2cmdline(options) if os.name == "nt" else shlex.join(options)
+    typed = " ".join(map(_quoted_for_windows if os.name == "nt" else shlex.quote, options))
     with tempfile.TemporaryDirectory() as scratch:
         made = Path(scratch)
         done = execute(name, overrides, {**settings, "ASSAYBOOK_OUT": scratch, "ASSAYBOOK_OPTIONS": typed})
@@ -62,6 +62,15 @@ def run(
     for file in set(earlier) - {*files, RESULTS}:
         (out / file).unlink(missing_ok=True)
     return done.results["answer"], compared
+
+
+def _quoted_for_windows(word: str) -> str:
+    r"""One argument for PowerShell, which the Command Prompt reads too unless it holds a quote or a dollar sign.
+
+    >>> print(*map(_quoted_for_windows, [r"audio=D:\songs", "audio=R&B", "title=$(date)"]))
+    audio=D:\songs "audio=R&B" "title=`$(date)"
+    """
+    return word if re.fullmatch(r"[\w=:./\\+-]+", word) else '"' + re.sub(r'[`$"“”„]', r"`\g<0>", word) + '"'
 
 
 def _texts(value: Any) -> list[str]:
