@@ -71,3 +71,4 @@ def test_the_extreme_of_six_equal_means_is_rarely_declared_beyond_them(pick, sig
 def test_equal_values_are_certain_only_when_a_sign_test_would_say_so(count, half):
     found = mean_interval([0.1 + 0.2, *[0.3] * (count - 1)])
     assert (found.value, found.high - found.value) == (pytest.approx(0.3), half)
+    assert f"{found:.1f}" == ("0.3 (no interval)" if half else "0.3 [0.3, 0.3]")

@@ -58,6 +58,7 @@ def test_every_command_is_in_the_manual():
 
 LIMITS = {
     "At least {} reference rows, or {} groups": "studies.kernels_audit_sets:FEWEST_ROWS probes.power:FEWEST_UNITS",
+    "at most {} features": "studies.kernels_audit_sets:WIDEST",
     "{} frames a file": "dissonance.settings:MAX_FRAMES",
     "{} to {} different chords": "studies.dissonance_listeners:FEWEST studies.dissonance_listeners:MOST",
     "at most {} classes": "studies.dissonance_labels:MOST_CLASSES",

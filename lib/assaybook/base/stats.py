@@ -13,13 +13,15 @@ from assaybook.base.errors import InputError
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its interval. `f"{estimate:.2f}"` prints `0.50 [0.30, 0.70]`."""
+    """A value with its interval. `f"{estimate:.2f}"` prints `0.50 [0.30, 0.70]`, if it has bounds."""
 
     value: float
     low: float
     high: float
 
     def __format__(self, spec: str) -> str:
+        if self.low == -np.inf and self.high == np.inf:
+            return f"{self.value:{spec}} (no interval)"
         return f"{self.value:{spec}} [{self.low:{spec}}, {self.high:{spec}}]"
 
 
