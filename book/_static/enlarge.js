@@ -6,3 +6,14 @@ document.addEventListener("click", (event) => {
   frame.classList.toggle("enlarged");
   frame.scrollLeft = place * (frame.scrollWidth - frame.clientWidth);
 });
+
+// A chart measures its frame when the window resizes, which is before the sidebars have finished sliding.
+addEventListener("load", () => {
+  const frame = document.querySelector(".result-figure-output:has(.chart)");
+  let width = frame?.clientWidth;
+  const remeasure = () => {
+    if (frame.clientWidth !== width) dispatchEvent(new Event("resize"));
+    width = frame.clientWidth;
+  };
+  if (frame) new ResizeObserver(() => requestAnimationFrame(remeasure)).observe(frame);
+});

@@ -212,7 +212,7 @@ class Page:
         sources = [
             f"{counted(len(trials), 'trial')} from the record {name} "
             f"({sum(trial.seconds for trial in trials.values()):,.0f} s of work on "
-            f"{'; '.join(sorted({trial.environment['hardware'] for trial in trials.values()}))})"
+            f"{' and on '.join(sorted({trial.environment['hardware'] for trial in trials.values()}))})"
             for name, trials in grid.usage.recorded.items()
         ]
         if cached := found["trials"]["cached"]:
@@ -223,7 +223,7 @@ class Page:
         command = f"assaybook run {self.name} {os.environ.get('ASSAYBOOK_OPTIONS', '')}"
         return (
             f"<p>To re-run this page:</p><pre>{escape(command.strip())} --out my-run</pre>"
-            f"<p>This run took {found['seconds']:,.0f} s ({escape(found['environment']['hardware'])}). "
+            f"<p>This run took {max(found['seconds'], 1):,.0f} s ({escape(found['environment']['hardware'])}). "
             f"{escape(origin)}</p>{jupyterlab.TABLE_STYLE}"
         )
 

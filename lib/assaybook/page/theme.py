@@ -45,13 +45,13 @@ def apply_theme() -> None:
 
 
 def png(figure: Any) -> tuple[bytes, int]:
-    """Close a figure, and return it as a 128-colour PNG with its width on screen in pixels."""
+    """Close a figure, and return it as a 256-colour PNG with its width on screen in pixels."""
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=DPI, bbox_inches="tight", pil_kwargs={"compress_level": 0})
     plt.close(figure)
     image = Image.open(full).convert("RGB")
     # Median cut would spend the palette on the background and shift the colours of thin lines.
-    image.quantize(128, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
         small, "png", optimize=True
     )
     return small.getvalue(), image.width * 105 // DPI

@@ -69,10 +69,11 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
     """A table of `gains` as a page shows it."""
 
     def span(low: str, high: str) -> list[str]:
-        return [f"{a:+.3f} to {b:+.3f}" for a, b in zip(table[low], table[high], strict=True)]
+        ends = zip(table[low], table[high], strict=True)
+        return [f"{a:+z.3f} to {b:+z.3f}" if math.isfinite(a) else "no interval" for a, b in ends]
 
     shown = {
-        "gain": table.difference.map("{:+.3f}".format),
+        "gain": table.difference.map("{:+z.3f}".format),
         "over seeds": span("low", "high"),
         "over songs": span("song_low", "song_high"),
         "seeds won": [f"{wins}/{pairs}" for wins, pairs in zip(table.wins, table.pairs, strict=True)],
