@@ -97,7 +97,7 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
 
 
 def _own_copy() -> Path:
-    if project.root() == project.PACKAGED or not (project.root() / "book/_ext/offline.py").is_file():
+    if project.root() == project.PACKAGED or not project.is_a_copy(project.root()):
         raise InputError("this is not a copy of the book; run `assaybook init DIR`, and then this inside DIR")
     return project.root()
 

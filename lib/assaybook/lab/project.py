@@ -17,13 +17,17 @@ def installed() -> Path:
     return PACKAGED if PACKAGED.is_dir() else LIBRARY.parents[1]
 
 
+def is_a_copy(folder: Path) -> bool:
+    """Whether `folder` holds the book's sources."""
+    return (folder / "book/_ext/offline.py").is_file()
+
+
 def root() -> Path:
     """$ASSAYBOOK_PROJECT, else the copy of the book that holds the working folder, else the installed one."""
     if named := os.environ.get("ASSAYBOOK_PROJECT"):
         return Path(named)
     here = Path.cwd()
-    copies = (folder for folder in (here, *here.parents) if (folder / "book/_ext/offline.py").is_file())
-    return next(copies, installed())
+    return next(filter(is_a_copy, (here, *here.parents)), installed())
 
 
 def notebooks() -> dict[str, Path]:
