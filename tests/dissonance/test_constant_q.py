@@ -51,6 +51,13 @@ def test_the_size_of_streamed_pieces_changes_nothing(music, piece):
     np.testing.assert_allclose(streamed, cqt(audio, 24000), atol=1e-6)
 
 
+@pytest.mark.parametrize("overlaps", [3, 20])
+def test_the_size_of_transform_blocks_changes_nothing(music, overlaps, monkeypatch):
+    usual = cqt(music, 24000)
+    monkeypatch.setattr(constant_q, "BLOCKS", (overlaps,))
+    assert error(constant_q.transform(music, DOWNSTREAM), usual) < 1e-5
+
+
 @pytest.mark.parametrize("frames", [1, 40, 41, 120, 121])
 def test_a_short_clip_has_the_values_that_it_has_in_long_blocks(music, frames):
     clip = music[: 1024 * frames - 1]
