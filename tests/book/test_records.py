@@ -15,13 +15,13 @@ from assaybook.lab.inputs import Input, registry
 from assaybook.lab.records import Record
 
 FOLDER = project.root() / "data/records"
-RECORDS = sorted(path.relative_to(FOLDER).with_suffix("").as_posix() for path in FOLDER.rglob("*.json"))
+RECORDS = sorted(path.relative_to(FOLDER).with_suffix("").as_posix() for path in FOLDER.rglob("[!.]*.json"))
 
 
 def test_every_shipped_file_is_registered_with_its_hash_licence_and_recipe():
     inputs = project.root() / "data/inputs"
     shipped = {entry["file"]: entry for entry in registry().values() if entry.get("shipped")}
-    assert {path.relative_to(inputs).as_posix() for path in inputs.rglob("*.*")} == shipped.keys()
+    assert {path.relative_to(inputs).as_posix() for path in inputs.rglob("[!.]*.*")} == shipped.keys()
     for file, entry in shipped.items():
         assert content_hash(inputs / file) == entry["sha256"]
         assert callable(pkgutil.resolve_name(entry["recipe"]))

@@ -9,7 +9,6 @@ import pytest
 
 from assaybook.base.files import content_hash
 from assaybook.cli import CommandError, build
-from assaybook.cli.folders import files_of_an_earlier_run
 
 AWKWARD = """<b id="x">"it's"</b> </script><script>window.ran=1</script> ![a](b.png) *c* $d$ {e} \\ é"""
 
@@ -49,12 +48,6 @@ def test_a_run_leaves_a_page_on_which_the_users_text_stays_text(command, toy, tm
     again = command("run", "toy/coin", "--out", out, cwd=toy)
     assert (again.returncode, (out / "coin.ipynb").read_text()) == (2, "my notes")
     assert "coin.ipynb has been edited" in again.stderr
-
-
-def test_a_run_that_stored_no_hashes_can_be_replaced(tmp_path):
-    (tmp_path / "results.json").write_text('{"format": 1, "files": ["index.html"]}')
-    (tmp_path / "index.html").touch()
-    assert files_of_an_earlier_run(tmp_path) == ["results.json", "index.html"]
 
 
 def test_accept_keeps_an_edit_that_was_saved_while_it_ran(toy, monkeypatch):
@@ -115,13 +108,18 @@ def test_a_sweep_gives_one_table_and_one_figure_beside_the_book(command, toy, ta
     assert results(toy / "swept/heads-2")["parameters"]["heads"] == 11
     assert set(pd.read_csv(toy / "swept/sweep.csv")["heads"]) == {3}
 
+    (toy / "swept/sweep.csv").write_text("my notes")
+    again = command("run", "toy/coin", "--sweep", "heads=3,4", "--out", "swept", cwd=toy)
+    assert (again.returncode, (toy / "swept/sweep.csv").read_text()) == (2, "my notes")
+    assert "sweep.csv has been edited" in again.stderr
 
-@pytest.mark.parametrize("file", ["index.html", "sweep.svg", "sweep.csv"])
+
+@pytest.mark.parametrize("file", ["index.html", "sweep.svg", "sweep.csv", "sweep.json"])
 def test_a_sweep_replaces_no_file_of_the_user(command, toy, file):
     (toy / file).write_text("mine")
     done = command("run", "toy/coin", "--sweep", "heads=1,2", "--out", ".", cwd=toy)
     assert (done.returncode, (toy / file).read_text()) == (2, "mine")
-    assert f"{file} is not from an earlier sweep" in done.stderr
+    assert f"{file} is not on record as a run's output" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -130,7 +128,7 @@ def test_a_sweep_replaces_no_file_of_the_user(command, toy, file):
         (["run", "toy/con", "--out", "new"], "did you mean 'toy/coin'"),
         (["run", "toy/coin", "--sweep", "heads=1,x", "--out", "new"], "heads cannot be 'x'"),
         (["run", "toy/coin", "--sweep", "heads=1,1", "--out", "new"], "names a value twice"),
-        (["run", "toy/coin", "--out", "book"], "which no run made"),
+        (["run", "toy/coin", "--out", "book"], "is not on record as a run's output"),
         (["run", "toy/coin", "--out", "_config.yml"], "is a file"),
         (["init", "book"], "already holds something"),
         (["build", "--no-execute"], "assaybook accept toy/coin"),
@@ -143,6 +141,19 @@ def test_bad_input_gets_one_line_and_changes_nothing(command, toy, arguments, ca
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) == 1
     assert content_hash(toy) == before
+
+
+def test_hidden_files_that_macos_leaves_are_passed_over(command, toy):
+    before = content_hash(toy)
+    for file in (
+        "notebooks/toy/._coin.ipynb",
+        "data/registry/._toy.toml",
+        "book/._index.md",
+        "book/.DS_Store",
+    ):
+        (toy / file).write_bytes(b"\x00\x05\x16\x07\xff")
+    assert content_hash(toy) == before
+    assert [command(word, cwd=toy).returncode for word in ("list", "data", "build")] == [0, 0, 0]
 
 
 def test_list_shows_parameters_without_importing_anything_heavy(command, toy):

@@ -1,9 +1,11 @@
 """Writing a file whole or not at all, reading one into memory, listing a folder, and hashing by content."""
 
 import hashlib
+import os
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 
 from assaybook.base.errors import InputError
@@ -36,18 +38,30 @@ def into_memory(path: Path) -> Iterator[None]:
         raise InputError(f"{path} does not fit in memory; save a random subset of its rows") from None
 
 
+def walk(root: Path) -> Iterator[tuple[str, str]]:
+    """The folder and name of each visible file in `root` and below, through links, but no folder twice."""
+    seen = set()
+    for folder, children, files in os.walk(root, followlinks=True):
+        if (real := Path(folder).resolve()) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        children[:] = sorted(child for child in children if not child.startswith("."))
+        yield from ((folder, file) for file in sorted(files) if not file.startswith("."))
+
+
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files with these suffixes in `folder` and below, in one order everywhere, without hidden ones."""
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in suffixes and not path.is_dir())
-    shown = (path for path in found if not any(part[0] == "." for part in path.relative_to(folder).parts))
-    return sorted(shown, key=lambda path: path.parts)
+    """The files of `walk` with these suffixes, in one order everywhere."""
+    found = (Path(*place) for place in walk(folder))
+    return sorted((path for path in found if path.suffix.lower() in suffixes), key=lambda path: path.parts)
 
 
 def content_hash(path: Path, pattern: str = "*") -> str:
-    """SHA-256 of a file, or of the names and contents of a folder's files that match `pattern`."""
+    """SHA-256 of a file, or of the names and contents of a folder's visible files that match `pattern`."""
     if not path.is_dir():
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
-    files = {file.relative_to(path).as_posix(): file for file in path.rglob(pattern) if file.is_file()}
+    found = (Path(folder, name) for folder, name in walk(path) if fnmatch(name, pattern))
+    files = {file.relative_to(path).as_posix(): file for file in found if file.is_file()}
     listing = "".join(f"{content_hash(files[name])} {name}\n" for name in sorted(files))
     return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()

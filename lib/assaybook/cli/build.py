@@ -24,7 +24,7 @@ from assaybook.cli.templates import fill_in
 from assaybook.lab import project, results
 
 JUPYTER_BOOK = "import assaybook.cli as c; c.start_quickly(); from jupyter_book.cli.main import main; main()"
-LITTER = shutil.ignore_patterns("__pycache__", ".ipynb_checkpoints", ".ruff*")
+LITTER = shutil.ignore_patterns("__pycache__", ".*")
 
 
 def init(folder: Path) -> None:

@@ -1,10 +1,15 @@
-"""Which folders a command may write into, so that it replaces nobody's work."""
+"""Which folders a command may write into, and how, so that it replaces nobody's work."""
 
+import hashlib
 import json
+import tempfile
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash
+from assaybook.base.files import content_hash, replacing, write_text
+from assaybook.lab import results
 
 RESULTS = "results.json"
 
@@ -22,22 +27,49 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} already holds something; name a new or empty folder")
 
 
-def files_of_an_earlier_run(out: Path) -> list[str]:
-    """What a new run may replace in `out`. A folder with any other file, or an edited one, is refused."""
+def replaceable(out: Path, record: str = RESULTS, names: Collection[str] | None = None) -> list[str]:
+    """The files in `out`, or those among `names`, once each has the hash that the JSON file `record` gives it."""
     require_folder(out)
     try:
-        earlier = json.loads((out / RESULTS).read_bytes())
-        ours, hashes = (
-            [RESULTS, *(Path(file).name for file in earlier["files"])],
-            dict(earlier.get("sha256", {})),
-        )
+        hashes = dict(json.loads((out / record).read_bytes())["sha256"])
     except (OSError, ValueError, KeyError, TypeError):
-        ours, hashes = [], {}
-    for path in sorted(out.glob("[!.]*")):
-        if path.name not in ours:
-            raise InputError(
-                f"{out} holds {path.name!r}, which no run made; give --out a new or empty folder"
-            )
-        if path.name in hashes and content_hash(path) != hashes[path.name]:
+        hashes = {}
+    found = sorted(path for path in out.glob("[!.]*") if names is None or path.name in names)
+    for path in found:
+        if path.name == record and hashes:
+            continue
+        if path.name not in hashes:
+            raise InputError(f"{path} is not on record as a run's output; give --out a new or empty folder")
+        if content_hash(path) != hashes[path.name]:
             raise InputError(f"{path} has been edited since its run; move it away, or choose another --out")
-    return ours
+    return [path.name for path in found]
+
+
+def deliver(
+    files: Mapping[str, bytes],
+    out: Path,
+    about: Mapping[str, Any],
+    record: str = RESULTS,
+    names: Collection[str] | None = None,
+) -> None:
+    """Put `files` in the place of the `replaceable` ones, with `about` and their hashes in `record`.
+
+    If a file was edited in the meantime, or is locked, the new ones go to a folder beside `out`. The old record
+    is removed last and the new one written first, so an interruption leaves a folder that can be replaced.
+    """
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+
+    def write(folder: Path) -> None:
+        write_text(folder / record, results.dumps({**about, "sha256": hashes}))
+        for name, content in files.items():
+            with replacing(folder / name) as target:
+                target.write_bytes(content)
+
+    try:
+        for name in sorted(replaceable(out, record, names), key=record.__eq__):
+            (out / name).unlink()
+    except (InputError, OSError) as error:
+        out = out.resolve()
+        write(beside := Path(tempfile.mkdtemp(prefix=f"{out.name}-", dir=out.parent)))
+        raise InputError(f"{error}. The new files are in {beside}") from None
+    write(out)

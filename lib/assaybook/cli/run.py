@@ -3,17 +3,15 @@
 import os
 import re
 import shlex
-import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, replacing, write_text
-from assaybook.cli.folders import RESULTS, files_of_an_earlier_run
+from assaybook.cli.folders import deliver, replaceable
 from assaybook.cli.parameters import Interface
-from assaybook.lab import project, results
+from assaybook.lab import project
 
 if TYPE_CHECKING:
     from assaybook.cli.compare import Comparison
@@ -28,10 +26,10 @@ def run(
     """
     interface = Interface.of(project.notebook(name))
     overrides = interface.overrides(preset, assignments)
-    earlier = files_of_an_earlier_run(out)
-    inputs = [Path(item).resolve() for item in _texts(list(overrides.values())) if os.path.isfile(item)]  # noqa: PTH113
-    if read := [file for file in earlier if (out / file).resolve() in inputs]:
-        raise InputError(f"this run reads {out / read[0]} and would replace it; choose another --out")
+    earlier = [out / file for file in replaceable(out)]
+    for item in filter(os.path.exists, _texts(list(overrides.values()))):
+        if earlier and any(path.samefile(item) for path in (out, *earlier)):
+            raise InputError(f"this run reads {item} and would replace it; choose another --out")
 
     import nbformat
 
@@ -45,22 +43,15 @@ def run(
     ]
     typed = " ".join(map(_quoted_for_windows if os.name == "nt" else shlex.quote, options))
     with tempfile.TemporaryDirectory() as scratch:
-        made = Path(scratch)
         done = execute(name, overrides, {**settings, "ASSAYBOOK_OUT": scratch, "ASSAYBOOK_OPTIONS": typed})
-        compared = with_the_book(done.results)
-        html = {"text/html": beside.section(compared)}
-        top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
-        top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
-        write_text(made / f"{Path(name).name}.ipynb", nbformat.writes(done.notebook))
-        write_text(made / "index.html", standalone(done.notebook, interface.title, overrides))
-        files = {file.name: content_hash(file) for file in sorted(made.iterdir())}
-        about = {"beside_book": compared.as_json(), "files": list(files), "sha256": files}
-        write_text(out / RESULTS, results.dumps(done.results | about))
-        for file in files:
-            with replacing(out / file) as target:
-                shutil.copyfile(made / file, target)
-    for file in set(earlier) - {*files, RESULTS}:
-        (out / file).unlink(missing_ok=True)
+        files = {file.name: file.read_bytes() for file in Path(scratch).iterdir()}
+    compared = with_the_book(done.results)
+    html = {"text/html": beside.section(compared)}
+    top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
+    top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
+    files[f"{Path(name).name}.ipynb"] = nbformat.writes(done.notebook).encode()
+    files["index.html"] = standalone(done.notebook, interface.title, overrides).encode()
+    deliver(files, out, done.results | {"beside_book": compared.as_json(), "files": sorted(files)})
     return done.results["answer"], compared
 
 

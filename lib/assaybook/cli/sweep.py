@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import write_text
-from assaybook.cli.folders import RESULTS, files_of_an_earlier_run
+from assaybook.cli.folders import deliver, replaceable
 from assaybook.cli.parameters import Interface, split_assignment
 from assaybook.cli.run import run
 from assaybook.lab import project, results
@@ -21,8 +20,7 @@ from assaybook.lab import project, results
 if TYPE_CHECKING:
     from assaybook.cli.compare import Comparison, Key
 
-PAGE, TABLE, FIGURE = "index.html", "sweep.csv", "sweep.svg"
-MARK = '<div class="result sweep">'
+OWN_FILES = PAGE, TABLE, FIGURE, HASHES = "index.html", "sweep.csv", "sweep.svg", "sweep.json"
 MOST_PANELS = 12
 OURS, BOOK, CRITERION = "#0173b2", "#777777", "#029e73"
 
@@ -41,8 +39,8 @@ def sweep(
         raise InputError(f"--sweep {axis} names a value twice")
     for value, folder in folders.items():
         interface.overrides(preset, [*assignments, f"{key}={value}"])
-        files_of_an_earlier_run(folder)
-    _refuse_other_files(out)
+        replaceable(folder)
+    replaceable(out, HASHES, OWN_FILES)
 
     from assaybook.cli import beside
 
@@ -53,18 +51,10 @@ def sweep(
     finally:
         if runs:
             figure = _figure(key, runs)
-            write_text(out / TABLE, _csv(key, runs, folders))
-            write_text(out / PAGE, _page(interface.title, key, runs, folders, figure))
-            write_text(out / FIGURE, figure)
+            page, table = _page(interface.title, key, runs, folders, figure), _csv(key, runs, folders)
+            files = {PAGE: page.encode(), TABLE: table.encode(), FIGURE: figure.encode()}
+            deliver(files, out, {"format": results.FORMAT}, HASHES, OWN_FILES)
     return beside.text({f"{key}={value}": compared for value, compared in runs.items()})
-
-
-def _refuse_other_files(out: Path) -> None:
-    has_page = (out / PAGE).is_file() and MARK.encode() in (out / PAGE).read_bytes()
-    ours = {TABLE: any(out.glob(f"*-1/{RESULTS}")), PAGE: has_page, FIGURE: has_page}
-    for file, replaceable in ours.items():
-        if (out / file).exists() and not replaceable:
-            raise InputError(f"{out / file} is not from an earlier sweep; choose another --out")
 
 
 def _csv(key: str, runs: Mapping[str, "Comparison"], folders: Mapping[str, Path]) -> str:
@@ -93,7 +83,7 @@ def _page(
     fixed = ", ".join(f"<code>{escape(f'{name}={value}')}</code>" for name, value in others.items())
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     body = (
-        f"{MARK}<h1>{escape(title)}</h1><p>One run for each value of <code>{escape(key)}</code>"
+        f'<div class="result sweep"><h1>{escape(title)}</h1><p>One run for each value of <code>{escape(key)}</code>'
         f"{f', all with {fixed}' if fixed else ''}. The heading of a column leads to its run's page.</p>"
         f'<div class="result-figure-output"><img src="{source}" '
         f'alt="One panel for each number of the page, plotted against {escape(key)}."></div>'

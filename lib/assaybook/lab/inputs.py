@@ -15,7 +15,7 @@ from assaybook.lab import project
 
 def registry() -> dict[str, dict[str, Any]]:
     """Every entry of `data/registry`, by name."""
-    files = sorted((project.root() / "data/registry").glob("*.toml"))
+    files = sorted((project.root() / "data/registry").glob("[!.]*.toml"))
     return {name: entry for file in files for name, entry in _entries(file, file.stat().st_mtime_ns).items()}
 
 

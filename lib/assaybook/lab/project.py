@@ -32,7 +32,7 @@ def root() -> Path:
 
 def notebooks() -> dict[str, Path]:
     """Every notebook by its name, such as `kernels/audit`."""
-    paths = sorted((root() / "notebooks").glob("[!.]*/*.ipynb"))
+    paths = sorted((root() / "notebooks").glob("[!.]*/[!.]*.ipynb"))
     return {f"{path.parent.name}/{path.stem}": path for path in paths}
 
 

@@ -99,4 +99,9 @@ class Cache:
     def put(self, key: str, trial: Trial) -> None:
         fields, arrays = _split(trial)
         named = {f"output.{name}": array for name, array in arrays.items()}
-        _write_arrays(self.folder / f"{key}.npz", {"trial": np.array(json.dumps(fields)), **named})
+        path = self.folder / f"{key}.npz"
+        try:
+            _write_arrays(path, {"trial": np.array(json.dumps(fields)), **named})
+        except PermissionError:  # Windows replaces no file that another run, with the same trial, has open
+            if not path.exists():
+                raise

@@ -63,8 +63,11 @@ def _is_whole(file: Path) -> bool:
 
 
 def _write_features(file: Path, source: Examples, shape: tuple[int, ...]) -> None:
-    features = np.lib.format.open_memmap(file, "w+", np.float32, (len(source.bonafide), *shape))
-    # Two clips at a time keep the convolutions' activations small, which is faster on a CPU.
-    for rows in progress(source.batches(2), "encoding"):
-        features[rows] = source.load(rows).cpu().numpy()
-    features.flush()
+    header = {"descr": "<f4", "fortran_order": False, "shape": (len(source.bonafide), *shape)}
+    with file.open(
+        "wb"
+    ) as stream:  # a memory map would outlive an error, and Windows could not delete its file
+        np.lib.format.write_array_header_1_0(stream, header)
+        # Two clips at a time keep the convolutions' activations small, which is faster on a CPU.
+        for rows in progress(source.batches(2), "encoding"):
+            stream.write(source.load(rows).cpu().numpy().astype("<f4").tobytes())

@@ -38,7 +38,7 @@ def vgmidi(seconds: float = SECONDS) -> Corpus:
     Listeners rated every bar. The bars are taken to share the piece's length equally.
     """
     folder, rows = Input("vgmidi-midi").path(), []
-    for file in sorted(Input("vgmidi-ratings").path().glob("*.json")):
+    for file in sorted(Input("vgmidi-ratings").path().glob("[!.]*.json")):
         stored, curves = json.loads(file.read_bytes()), defaultdict(list)
         for name, rating in stored["annotations"].items():
             piece = name.partition("_")[0]
