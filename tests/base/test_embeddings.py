@@ -177,3 +177,42 @@ def test_a_matrix_larger_than_memory_is_refused(tmp_path):
         )
     with pytest.raises(InputError, match="does not fit in memory"):
         read_embeddings(tmp_path / "vast.npy")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("files.pt", lambda p: torch.save({"embeddings": TENSOR, "file": TRACKS, "path": "a folder"}, p)),
+        (
+            "batches.pt",
+            lambda p: torch.save({"x": TENSOR, "groups": list((torch.arange(12) // 3).split(5))}, p),
+        ),
+        ("both.csv", lambda p: NAMED.assign(track=FILES, group=TRACKS).to_csv(p)),
+        ("paths.csv", lambda p: NAMED.assign(path=FILES, file=TRACKS).to_csv(p)),
+        ("folder", lambda p: p.mkdir() or np.savez(p / "only.npz", embeddings=ROWS, groups=TRACKS)),
+    ],
+)
+def test_the_labels_that_repeat_are_the_groups(tmp_path, name, save):
+    save(tmp_path / name)
+    np.testing.assert_array_equal(
+        pd.factorize(read_embeddings(tmp_path / name).groups)[0], np.arange(12) // 3
+    )
+
+
+@pytest.mark.parametrize("labels", [[*TRACKS[1:], None], torch.tensor([1.0] * 11 + [np.nan])])
+def test_a_row_without_a_group_is_named(tmp_path, labels):
+    torch.save({"embeddings": TENSOR, "groups": labels}, tmp_path / "x.pt")
+    with pytest.raises(InputError, match="no group, first at index 11"):
+        read_embeddings(tmp_path / "x.pt")
+
+
+def test_several_columns_of_whole_numbers_beside_the_features_are_refused(tmp_path):
+    NAMED.assign(fold=np.arange(12) % 3, year=2000 + np.arange(12) // 2).to_csv(tmp_path / "x.csv")
+    with pytest.raises(InputError, match="'fold' holds whole numbers"):
+        read_embeddings(tmp_path / "x.csv")
+
+
+def test_a_folder_of_column_vectors(tmp_path):
+    for number, row in enumerate(ROWS):
+        np.save(tmp_path / f"{number:02}.npy", row[:, None])
+    np.testing.assert_array_equal(read_embeddings(tmp_path).rows, ROWS)

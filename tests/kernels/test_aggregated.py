@@ -40,7 +40,7 @@ def test_swapping_uses_the_paired_statistic(monkeypatch, small_work):
     monkeypatch.setattr(estimator, "SMALL_WORK", small_work)
     n = 151
     x, y = np.random.default_rng(0).normal(size=(2, n, 4))
-    result = kernels.mmdagg(x, y + 0.2, count=3, permutations=99)
+    result = kernels.mmdagg(x, y + 0.2, count=3, permutations=99, resampling="swap")
     for kernel, statistic in zip(result.kernels, result.statistics, strict=True):
         k = matrix(kernel, np.concatenate([x, y + 0.2]))
         h = k[:n, :n] + k[n:, n:] - k[:n, n:] - k[n:, :n]

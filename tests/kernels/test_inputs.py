@@ -109,3 +109,13 @@ def test_training_ignores_and_keeps_torchs_global_state(test, mode):
     with mode():
         assert test(X, Y, steps=3) == expected
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_data_frames_are_matched_by_column_name():
+    a, b = (pd.DataFrame(rows * [1, 10, 100], columns=["e2", "e10", "e1"]) for rows in (X, Y))
+    assert kernels.kid(a, b.sort_index(axis=1)).value == kernels.kid(a, b).value
+
+
+def test_groups_may_be_a_list_of_tensors():
+    labels = torch.arange(24) // 2
+    assert kernels.kid(X, Y, groups=list(labels)).value == kernels.kid(X, Y, groups=labels.tolist()).value

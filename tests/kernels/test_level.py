@@ -118,3 +118,14 @@ def test_a_kernel_too_narrow_to_join_any_pair_raises_no_false_alarms(scale):
     pairs = np.random.default_rng(0).normal(size=(20, 2, 30, 160))
     narrow = kernels.Gaussian(scale=scale)
     assert sum(kernels.mmd_test(x, y, kernel=narrow, permutations=39).rejected for x, y in pairs) <= 4
+
+
+@pytest.mark.parametrize("name", ["gaussian", "mmdagg", "mmd_fuse", "classifier", "learned"])
+def test_level_when_both_sets_are_sorted_by_class(name):
+    rng, repeats = np.random.default_rng(6), 60
+    centres = rng.normal(size=(10, 8))
+    sets = centres[np.sort(rng.integers(10, size=(repeats, 2, 100)))] + 0.5 * rng.normal(
+        size=(repeats, 2, 100, 8)
+    )
+    rejections = sum(TESTS[name][0](x, y, alpha=ALPHA, seed=i).rejected for i, (x, y) in enumerate(sets))
+    assert rejections <= binom.interval(0.999, repeats, ALPHA)[1]

@@ -73,7 +73,8 @@ def test_statistics(peer, ours, tolerance):
     ("peer", "rows", "factor"), [("mmdagg, wild", 60, 60 * 59), ("mmdagg, unequal", 45, 1)]
 )
 def test_mmdagg_on_the_published_grid(peer, rows, factor):
-    ours, theirs = kernels.mmdagg(X, Y[:rows], grid="published"), PEERS[peer]["value"]
+    ours = kernels.mmdagg(X, Y[:rows], grid="published", resampling="swap" if "wild" in peer else "auto")
+    theirs = PEERS[peer]["value"]
     # Its Gaussian has no factor 2, and its wild statistic is not divided by the number of pairs.
     widths = [kernel.bandwidth * (1 + isinstance(kernel, kernels.Gaussian)) ** 0.5 for kernel in ours.kernels]
     assert widths == pytest.approx(theirs["bandwidths"], rel=1e-5)

@@ -226,3 +226,38 @@ def test_a_shipped_space_opens_as_its_rows():
     reference, _ = open_sets(str(source.path()))
     np.testing.assert_array_equal(reference.rows, load_space(source).rows)
     assert reference.groups.max() == 56
+
+
+def test_a_grouped_reference_needs_to_know_how_generated_rows_belong_together(tmp_path):
+    np.save(tracks := tmp_path / "tracks.npy", np.arange(100) // 4)
+    sets = REAL, relu_features(60, 1)
+    with pytest.raises(InputError, match="Set group_size"):
+        opened(tmp_path, *sets, groups=tracks)
+    with pytest.raises(InputError, match="no multiple"):
+        opened(tmp_path, *sets, groups=tracks, group_size=7)
+    assert opened(tmp_path, *sets, groups=tracks, group_size=1)[1][0].groups is None
+    assert np.bincount(opened(tmp_path, *sets, groups=tracks, group_size=5)[1][0].groups).tolist() == [5] * 12
+
+
+def test_no_power_is_named_for_too_few_groups_to_deal(command, tmp_path):
+    np.savez(tmp_path / "real.npz", embeddings=relu_features(800, 0), groups=np.arange(800) // 40)
+    done = command(
+        "run", "kernels/audit", "-p", "embeddings=real.npz", "-p", "n=120", "--out", "out", cwd=tmp_path
+    )
+    assert (done.returncode, "n must be at least 400" in done.stderr) == (2, True)
+
+
+def test_heavy_tails_are_named(tmp_path):
+    rng = np.random.default_rng(0)
+    normal = rng.normal(size=(3000, 32))
+    assert opened(tmp_path, normal)[0].notes == ()
+    assert "a few far rows" in opened(tmp_path, normal / np.sqrt(rng.chisquare(4, (3000, 1))))[0].notes[0]
+
+
+def test_real_tests_and_the_model_shift_equally_far_among_outliers():
+    pool = np.random.default_rng(0).normal(size=(3000, 32))
+    pool[:6] *= 30
+    case = {"pool": pool, "groups": None, "change": "shift", "strength": 0.1, "seed": 0}
+    units = round(probes.PowerCurve(audit.modelled(draw=0, **case)["median"]).needed())
+    found = audit.measured(test="median", units=units, repeats=200, permutations=199, alpha=0.05, **case)
+    assert 140 <= found["rejections"] <= 180

@@ -58,9 +58,7 @@ def read_embeddings(path: str | Path) -> Embeddings:
         values, groups, notes = _from_arrays(path)
     if values.ndim < 2:
         raise InputError(f"{path} holds one list of {values.size} numbers; it needs one row for each sample")
-    if groups is not None and np.shape(groups) != (len(values),):
-        raise InputError(f"{path}: its groups must give one label to each of the {len(values)} rows")
-    return Embeddings(path.name, values, None if groups is None else np.asarray(groups), notes)
+    return Embeddings(path.name, values, groups, notes)
 
 
 def read_groups(path: str | Path, rows: int) -> np.ndarray:
@@ -129,14 +127,28 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _from_arrays(path: Path) -> tuple[np.ndarray, Any, tuple[str, ...]]:
-    content, groups, notes = _load(path), None, []
+def _groups_in(entries: Any, rows: int, path: Path) -> tuple[np.ndarray | None, list[str]]:
+    """The labels, and a note, from the first entry or column with repeats: a group, else a track, else a file."""
+    named = sorted((name for name in entries if GROUP_NAMES.fullmatch(str(name))), key=str.lower)
+    for name in [*named, *(name for name in entries if FILE_NAMES.fullmatch(str(name)))]:
+        given = entries[name]
+        labels = np.hstack(given) if isinstance(given, list | tuple) and given else np.asarray(given)
+        if labels.shape != (rows,):
+            if name in named:
+                raise InputError(f"{path}: its groups must give one label to each of the {rows} rows")
+        elif len(set(labels.astype(str))) < rows:
+            labels = labels.astype(str) if labels.dtype == object else labels
+            return _complete(labels, path), [f"Rows with the same {name!r} form a group."]
+    return None, []
+
+
+def _from_arrays(path: Path) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
+    content, entries, notes = _load(path), {}, []
     if isinstance(content, Mapping) and _is_one_vector_a_name(content):
         notes = [f"Each of its {len(content):,} entries is a row."]
         content = np.vstack([_matrix(vector, str(path)) for vector in content.values()])
     elif isinstance(content, Mapping):
-        groups = next((value for name, value in content.items() if GROUP_NAMES.fullmatch(str(name))), None)
-        name = _choose(content, path)
+        entries, name = dict(content), _choose(content, path)
         notes = [f"Of its {len(content)} entries, {name!r} was read."] * (len(content) > 1)
         content = content[name]
     if isinstance(content, list | tuple) and content and all(hasattr(part, "detach") for part in content):
@@ -148,7 +160,9 @@ def _from_arrays(path: Path) -> tuple[np.ndarray, Any, tuple[str, ...]]:
         if len({part.shape[1] for part in parts}) > 1:
             raise InputError(f"{path} holds a list of tensors of different widths; save one matrix")
         content = np.concatenate(parts)
-    return _matrix(content, str(path)), groups, tuple(notes)
+    values = _matrix(content, str(path))
+    groups, note = _groups_in(entries, len(values), path) if values.ndim == 2 else (None, [])
+    return values, groups, (*notes, *note)
 
 
 def _is_one_vector_a_name(content: Mapping[Any, Any]) -> bool:
@@ -191,12 +205,19 @@ def _from_folder(folder: Path) -> Embeddings:
     models = sorted({path.relative_to(root).parts[0] for path in files if path.parent != root})
     if root.name == "embeddings" and len(models) > 1:
         raise InputError(f"{root} has several folders ({', '.join(models[:8])}); name one encoder's folder")
-    parts = [np.atleast_2d(_from_arrays(path)[0]) for path in files]
+    arrays, labels, notes = zip(*map(_from_arrays, files), strict=True)
+    parts = [np.atleast_2d(array) for array in arrays]
+    if len(parts) > 1 and {part.shape for part in parts} == {
+        (len(parts[0]), 1)
+    }:  # one column vector a sample
+        parts = [part.T for part in parts]
     for path, part in zip(files, parts, strict=True):
         if part.shape[1] != parts[0].shape[1]:
             raise InputError(f"{path} has width {part.shape[1]}, but {files[0]} has {parts[0].shape[1]}")
     rows = np.concatenate(parts)
-    if len(files) in (1, len(rows)):
+    if len(files) == 1:
+        return Embeddings(folder.name, rows, labels[0], notes[0])
+    if len(files) == len(rows):
         return Embeddings(folder.name, rows)
     groups = np.repeat([path.relative_to(root).as_posix() for path in files], [len(part) for part in parts])
     return Embeddings(folder.name, rows, groups, ("The rows of each file form a group.",))
@@ -211,8 +232,6 @@ def _from_table(path: Path) -> Embeddings:
     # A header is found by the numbers under it, and a column of lists such as "[0.5, 1.2]" has none.
     if any(map(_is_list, frame.iloc[-1])) and not any(map(_is_list, frame.iloc[0])):
         frame = read_table(path, header=True)
-    named = [name for name in frame if GROUP_NAMES.fullmatch(str(name))]
-    named = named or [name for name in frame if FILE_NAMES.fullmatch(str(name))]
     skipped = [
         name
         for name in frame
@@ -227,12 +246,8 @@ def _from_table(path: Path) -> Embeddings:
         )
     unused = [repr(name) for name in frame.columns.difference(used, sort=False)]
     notes = [f"These columns are not features: {', '.join(unused[:8])}."] * bool(unused)
-    if not named or frame[named[0]].is_unique:
-        return Embeddings(path.name, rows, None, tuple(notes), tuple(used))
-    groups = _complete(frame[named[0]].to_numpy(object).astype(str), path)
-    return Embeddings(
-        path.name, rows, groups, (*notes, f"Rows with the same {named[0]!r} form a group."), tuple(used)
-    )
+    groups, note = _groups_in(frame, len(rows), path)
+    return Embeddings(path.name, rows, groups, (*notes, *note), tuple(used))
 
 
 def _features(frame: Any, path: Path) -> tuple[np.ndarray, list[Any]]:
@@ -260,7 +275,10 @@ def _features(frame: Any, path: Path) -> tuple[np.ndarray, list[Any]]:
     counts = whole[0] and (np.diff(rows[:, 0]) == 1).all()
     if len(whole) > 1 and (counts or (whole[0] and not whole[1:].any() and frame.iloc[:, 0].is_unique)):
         frame, rows, whole = frame.iloc[:, 1:], rows[:, 1:], whole[1:]
-    if whole[[0, -1]].any() and len(whole) > 2 and not whole[1:-1].any():
+    inner = np.flatnonzero(~whole)
+    if (
+        len(whole) > 2 and 0 < whole.sum() <= max(2, len(inner)) and np.ptp(inner) < len(inner)
+    ):  # only at the ends
         raise InputError(
             f"{path}: column {frame.columns[whole.argmax()]!r} holds whole numbers, unlike the others. Name "
             "it 'label' or 'group' if it is no feature, or save the matrix as .npy if it is one"

@@ -68,7 +68,8 @@ def mmdagg(
         distances between the first 500 rows of each set, with floors of 0.1 and 0.3.
     resampling
         "permutation", or "swap", which exchanges row i of `x` with row i of `y` at random (the authors' wild
-        bootstrap) for a quarter of the work. "auto" swaps if the sizes are equal and there are no groups.
+        bootstrap) for a quarter of the work. That is valid only for rows in random order, so "auto" shuffles `y`
+        and then swaps, if the sizes are equal and there are no groups.
 
     References
     ----------
@@ -79,6 +80,10 @@ def mmdagg(
         raise unknown("grid", grid, GRIDS)
     paired, draws = _swaps(samples, resampling), 2 * whole_number(permutations, "permutations")
     if paired:
+        if resampling == "auto":
+            samples = Samples.independent(
+                samples.sets[0], generator(seed, "pairs").permutation(samples.sets[1])
+            )
         first = generator(seed, "swaps").integers(2, size=(1 + draws, len(samples.sets[0])), dtype=bool)
         first[0] = True
     else:

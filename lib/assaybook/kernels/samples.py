@@ -34,7 +34,8 @@ class Samples:
 
     @classmethod
     def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> "Samples":
-        sets = {name: as_rows(values, name) for name, values in named.items()}
+        order = list(getattr(next(iter(named.values())), "columns", []))
+        sets = {name: as_rows(_by_name(values, order), name) for name, values in named.items()}
         if len({rows.shape[1] for rows in sets.values()}) > 1:
             widths = " and ".join(f"{name} has {rows.shape[1]}" for name, rows in sets.items())
             raise InputError(f"the sets differ in width: {widths} columns; use one encoder for all of them")
@@ -142,6 +143,12 @@ def as_rows(values: Any, name: str = "x") -> np.ndarray:
     return np.ascontiguousarray(rows.reshape(len(rows), -1))
 
 
+def _by_name(values: Any, order: list[Any]) -> Any:
+    """A data frame that has these columns in another order, rearranged. Anything else stays as it is."""
+    own = list(getattr(values, "columns", []))
+    return values[order] if own != order and set(own) == set(order) and len(set(own)) == len(own) else values
+
+
 def _check_repeats(sets: dict[str, np.ndarray]) -> None:
     """Refuse data that is one point, and warn of rows that two sets share."""
     dtype = np.result_type(*sets.values())
@@ -174,7 +181,7 @@ def _group_numbers(groups: Any, sets: dict[str, np.ndarray]) -> list[np.ndarray]
         parts = list(groups) if len(groups) == len(sets) else [groups]
         parts = [part.tolist() if hasattr(part, "tolist") else list(part) for part in parts]
         fits = [len(part) for part in parts] in (sizes, [sum(sizes)])
-        labels = [label for part in parts for label in part]
+        labels = [label.item() if hasattr(label, "item") else label for part in parts for label in part]
         missing = any(label is None or str(label == label) != "True" for label in set(labels))  # NaN, NA
     except TypeError:
         fits = False

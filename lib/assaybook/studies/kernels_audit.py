@@ -19,6 +19,7 @@ from assaybook.kernels.scores import ReferenceGaussian
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
+from assaybook.probes.geometry import random_direction
 from assaybook.studies.kernels_power import FRECHET_PERMUTATIONS, FRECHET_ROWS, shared_basis
 
 KERNELS: dict[str, kernels.Kernel] = {
@@ -39,7 +40,7 @@ DRAWS_PER_ROTATION = 20
 FLOOR_PERMUTATIONS = 4
 
 
-@study(version=1, rtol=0.02, atol=1e-6)
+@study(version=2, rtol=0.02, atol=1e-6)
 def modelled(
     *, pool: Input | np.ndarray, groups: np.ndarray | None, change: str, strength: float, draw: int, seed: int
 ) -> dict[str, np.ndarray]:
@@ -49,7 +50,7 @@ def modelled(
     count = min(MODEL_UNITS, MODEL_ROWS * len(members) // sum(map(len, members)))
     chosen, labels = _gather(members, generator(stream, "units").permutation(len(members))[:count])
     before = rows[chosen]
-    after = _probe(change, strength, before.mean(axis=0, dtype=np.float64), stream)(before)
+    after = _probe(change, strength, before.mean(axis=0, dtype=np.float64), _spread(rows), stream)(before)
     curves = probes.power_curves(before, after, kernels=KERNELS, groups=labels)
     basis, centre = shared_basis(rows.shape[1], seed), before.mean(axis=0)
     turned = ((sample - centre) @ basis for sample in (before, after))
@@ -57,7 +58,7 @@ def modelled(
     return {name: curve.moments for name, curve in curves.items()}
 
 
-@study(version=1, rtol=0, atol=2)
+@study(version=2, rtol=0, atol=2)
 def measured(
     *,
     pool: Input | np.ndarray,
@@ -73,7 +74,7 @@ def measured(
 ) -> dict[str, int]:
     """Rejections by the real test, over `repeats` disjoint pairs of samples with `units` a side."""
     rows, rejections = _rows(pool), 0
-    members = _members(len(rows), groups, GROUP_ROWS)
+    members, spread = _members(len(rows), groups, GROUP_ROWS), _spread(rows)
     if (count := MEASURED_ROWS * len(members) // sum(map(len, members))) < len(members):
         chosen, owners = _gather(members, generator(seed, "pool").permutation(len(members))[:count])
         rows, members = rows[chosen], np.split(np.arange(len(chosen)), np.flatnonzero(np.diff(owners)) + 1)
@@ -88,7 +89,7 @@ def measured(
         stream = derive_seed(seed, "measure", test, change, repeat)
         # Only a wide rotation is costly to draw, and wide rotations are much alike.
         if change != "rotation" or rows.shape[1] <= 256 or repeat % DRAWS_PER_ROTATION == 0:
-            probe = _probe(change, strength, centre, stream)
+            probe = _probe(change, strength, centre, spread, stream)
         order = generator(stream, "units").permutation(len(members))
         (x, in_x), (y, in_y) = _gather(members, order[:units]), _gather(members, order[units : 2 * units])
         labels = None if groups is None else (in_x, in_y)
@@ -154,12 +155,20 @@ def _rows(pool: Input | np.ndarray) -> np.ndarray:
     return load_space(pool).rows if isinstance(pool, Input) else np.asarray(pool)
 
 
-def _probe(change: str, strength: float, centre: np.ndarray, seed: int) -> Callable[[np.ndarray], np.ndarray]:
+def _spread(rows: np.ndarray) -> float:
+    return probes.spread(rows[:: -(-len(rows) // MEASURED_ROWS)])
+
+
+def _probe(
+    change: str, strength: float, centre: np.ndarray, spread: float, seed: int
+) -> Callable[[np.ndarray], np.ndarray]:
+    """The change for any sample. A shift's length comes from the pool, since a few rows may miss its outliers."""
     if change == "rotation":
         return probes.Rotation(len(centre), strength, seed=seed)
     if change == "shrink":
         return partial(probes.shrink, strength=strength, centre=centre)
-    return partial(probes.shift, strength=strength, seed=seed)
+    step = strength * spread * random_direction(len(centre), seed, "shift")
+    return lambda rows: rows + step.astype(rows.dtype)
 
 
 def _members(count: int, groups: np.ndarray | None, at_most: int) -> list[np.ndarray]:

@@ -17,6 +17,7 @@ from assaybook.kernels.samples import Samples
 from assaybook.lab.encoders import embed_folder
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import is_space, load_space, read_space
+from assaybook.probes.geometry import centred
 from assaybook.probes.power import FEWEST_UNITS
 from assaybook.studies.kernels_pairs import samples_at
 
@@ -30,13 +31,16 @@ def open_sets(
     generated: Sequence[str] = (),
     *,
     groups: str | None = None,
+    group_size: int | None = None,
     encoder: str | None = None,
     clip_seconds: float = 2.0,
 ) -> tuple[Embeddings, list[Embeddings]]:
     """The reference and the generated sets, each with a name of its own. With no paths, the book's example."""
     if embeddings is None:
-        if generated or groups or encoder:
-            raise InputError("generated, groups and encoder need a reference: give `embeddings` too")
+        if generated or groups or group_size or encoder:
+            raise InputError(
+                "generated, groups, group_size and encoder need a reference: give `embeddings` too"
+            )
         model = Input("tunes-generated")
         samples = [Embeddings(f"GRU at temperature {t:g}", samples_at(model, t)[:780]) for t in (0.8, 1.0)]
         return Embeddings("folk tunes", load_space(EXAMPLE).rows), samples
@@ -48,14 +52,23 @@ def open_sets(
     sets = [_aligned(found, sets[0]) for found in sets]
     if groups:
         sets[0] = replace(sets[0], groups=read_groups(groups, len(sets[0].rows)))
+    if group_size and all(found.groups is not None for found in sets[1:]):
+        raise InputError("group_size is for generated sets that carry no groups, and there is none")
+    sets[1:] = [_grouped(found, group_size) for found in sets[1:]]
     reference, *others = map(_tidy, sets, names)
+    for found, path in zip(sets[1:], paths[1:], strict=True):
+        if reference.groups is not None and found.groups is None and path.is_file():
+            raise InputError(
+                f"the reference's rows come in groups, and those of {path} have none. Set group_size to the number "
+                "of rows in turn that are cut from one output, or to 1 if each is independent"
+            )
     _check_size(reference, FEWEST_ROWS, FEWEST_UNITS)
     if reference.rows.shape[1] > WIDEST:
         raise InputError(
             f"{reference.name} has {len(reference.rows):,} rows of {reference.rows.shape[1]:,} features, and the "
             f"audit takes at most {WIDEST:,} features. Pool them first, or transpose it if its columns are samples"
         )
-    reference = _with_repeats(reference, is_reference=True)
+    reference = _with_outliers(_with_repeats(reference, is_reference=True))
     others = [_with_repeats(other, is_reference=False) for other in others]
     for other in others:
         _check_size(other, FEWEST_GROUPS, FEWEST_GROUPS)
@@ -85,6 +98,16 @@ def _aligned(found: Embeddings, reference: Embeddings) -> Embeddings:
             "the other. Give both tables the same features, under the same names"
         )
     return replace(found, rows=found.rows[:, [own[name] for name in wanted]], columns=reference.columns)
+
+
+def _grouped(found: Embeddings, size: int | None) -> Embeddings:
+    if size is None or found.groups is not None:
+        return found
+    if len(found.rows) % size:
+        raise InputError(
+            f"{found.name} has {len(found.rows):,} rows, which is no multiple of group_size, {size}"
+        )
+    return replace(found, groups=np.arange(len(found.rows)) // size)
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:
@@ -134,6 +157,20 @@ def _with_repeats(found: Embeddings, *, is_reference: bool) -> Embeddings:
         "the tests reject too often; remove them or give them one group."
     )
     return replace(found, notes=(*found.notes, note)) if len(counts) < size else found
+
+
+def _with_outliers(found: Embeddings) -> Embeddings:
+    """Note tails so heavy that another reference from the same source would give KID other curves."""
+    deviations = centred(found.rows)
+    squares = np.sort(np.vecdot(deviations, deviations))
+    weights = (squares / squares[-1]) ** 2
+    if weights[-max(1, len(weights) // 100) :].sum() <= weights.sum() / 2:
+        return found
+    note = (
+        "Warning: a few far rows outweigh all the others in KID's cubic kernel, so its power and sample sizes may "
+        "be wrong several times over."
+    )
+    return replace(found, notes=(*found.notes, note))
 
 
 def _with_overlap(found: Embeddings, earlier: list[Embeddings]) -> Embeddings:

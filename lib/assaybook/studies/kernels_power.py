@@ -102,7 +102,10 @@ def run(
     """
     single = {name: KERNELS[name] for name in tests if name in KERNELS}
     single |= {name: kernels.Gaussian(scale=float(name[2:])) for name in tests if name.startswith("c=")}
-    mmdagg = partial(kernels.mmdagg, x, y, grid="published", device=device)
+    resampling = (
+        "swap" if len(x) == len(y) else "permutation"
+    )  # the authors' choice; drawn rows have no order
+    mmdagg = partial(kernels.mmdagg, x, y, grid="published", resampling=resampling, device=device)
     few = x[:FRECHET_ROWS], y[: len(y) * min(FRECHET_ROWS, len(x)) // len(x)]  # in the sets' own proportion
     others: dict[str, Any] = {
         "mmdagg": mmdagg,
