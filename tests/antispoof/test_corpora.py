@@ -100,3 +100,14 @@ def test_clips_are_cut_from_the_start_or_repeated(tmp_path, length):
     samples = np.linspace(-0.5, 0.5, length, dtype=np.float32)
     soundfile.write(tmp_path / "a.wav", samples, 16_000, "FLOAT")
     np.testing.assert_array_equal(read_clips([tmp_path / "a.wav"], 5000)[0], np.tile(samples, 2)[:5000])
+
+
+def test_a_missing_fake_is_not_replaced_by_the_real_file_of_its_name(lay_out):
+    with pytest.raises(InputError, match=r"1 trial\(s\) have no audio, such as 'fake/0\.wav'"):
+        lay_out({"mine/meta.csv": "file,label\nreal/0.wav,real\nfake/0.wav,fake\n"}, ["mine/real/0.wav"])
+
+
+def test_no_subset_of_a_users_table_is_dropped(lay_out):
+    table = "file,label,subset\na.wav,real,eval\nb.wav,fake,train\n"
+    with pytest.raises(InputError, match="several subsets"):
+        lay_out({"mine/meta.csv": table}, ["mine/a.wav", "mine/b.wav"])

@@ -134,3 +134,9 @@ def test_bad_checkpoints_are_refused(tmp_path, name, content, message):
         torch.save(content, tmp_path / name)
     with pytest.raises(InputError, match=message):
         antispoof.load_detector(tmp_path / name)
+
+
+def test_whole_numbers_saved_as_floats_are_not_called_a_spoof(tmp_path):
+    soundfile.write(path := tmp_path / "floats.wav", 32767 * tone(1), RATE, "FLOAT")
+    with pytest.raises(InputError, match=r"floats\.wav: peaks at"):
+        antispoof.Detector(antispoof.RawAasist("AASIST-L")).detect(path)

@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 from assaybook import antispoof
 from assaybook.antispoof import evaluation
@@ -99,6 +100,7 @@ def test_bad_files_are_refused_with_the_cause(write, scores, keys, message):
 def test_files_of_one_name_in_two_folders_stay_apart(write):
     keys = write("keys.csv", "file,label\nreal/1.wav,real\nfake/1.wav,fake\n")
     assert antispoof.evaluate(write("scores.csv", "fake/1.wav,0.1\nreal/1.wav,0.9\n"), keys).eer == 0
+    assert antispoof.evaluate(write("scores.csv", "./fake/1.wav,0.1\nreal/1.wav,0.9\n"), keys).eer == 0
     with pytest.raises(InputError, match="no score"):
         antispoof.evaluate(write("scores.csv", "1,0.1\n2,0.9\n"), keys)
 
@@ -154,7 +156,9 @@ def test_intervals_equal_plain_resampling(write):
         ("min_dcf", lambda curve: curve.min_dcf(), 0.015),
         ("min_tdcf_2021", lambda curve: curve.min_tdcf(result.verifier, year=2021), 0.015),
     ]:
-        expected = np.quantile(list(map(metric, curves)), [0.025, 0.975])
+        expected = np.quantile(draws := list(map(metric, curves)), [0.025, 0.975])
+        if name.startswith("min_"):
+            expected[1] += 2 * (table.value[name] - np.mean(draws))
         assert list(table.loc[name, ["low", "high"]]) == pytest.approx(expected, abs=tolerance)
 
 
@@ -164,11 +168,7 @@ def test_thinning_a_long_curve_leaves_its_intervals(tmp_path, monkeypatch, gap):
     rng = np.random.default_rng(0)
     real = np.r_[rng.normal(0.5, 1, 9000), np.full(gap, 1e-9)]
     fake = np.r_[rng.normal(-0.5, 1, 12_000), np.full(gap, -1e-9)]
-    table = pd.DataFrame(
-        {"label": np.repeat(["real", "fake"], [len(real), len(fake)]), "score": np.r_[real, fake]}
-    )
-    table.rename_axis("id").reset_index().to_parquet(tmp_path / "all.parquet")
-    result = antispoof.evaluate(tmp_path / "all.parquet")
+    result = evaluated(tmp_path, real, fake)
     thin = result.intervals().set_index("metric")
     monkeypatch.setattr(evaluation, "RESAMPLED_CORNERS", 10**6)
     whole = result.intervals().set_index("metric")
@@ -217,3 +217,33 @@ def test_a_name_saved_on_a_mac_matches_the_same_name_typed(write):
     scores = write("scores.csv", "file,score\nRene\u0301e.wav,2\nb.wav,1\n")
     keys = write("keys.csv", "file,label\nRen\u00e9e.wav,bonafide\nb.wav,spoof\n")
     assert antispoof.evaluate(scores, keys).eer == 0
+
+
+def evaluated(folder, real, fake):
+    table = pd.DataFrame(
+        {"label": np.repeat(["real", "fake"], [len(real), len(fake)]), "score": np.r_[real, fake]}
+    )
+    table.rename_axis("id").reset_index().to_parquet(folder / "all.parquet")
+    return antispoof.evaluate(folder / "all.parquet")
+
+
+def test_the_interval_of_average_precision_follows_it_through_long_runs(tmp_path):
+    rng = np.random.default_rng(0)
+    real, fake = rng.normal(3, 1, 1000), np.r_[rng.normal(-3, 1, 990), rng.normal(7, 1, 10)]
+    plain = [
+        antispoof.det_curve(*(rng.choice(s, 1000) for s in (real, fake))).average_precision()
+        for _ in range(600)
+    ]
+    found = evaluated(tmp_path, real, fake).intervals().set_index("metric").loc["ap_bonafide"]
+    assert [found.low, found.high] == pytest.approx(np.quantile(plain, [0.025, 0.975]), abs=0.005)
+
+
+def test_the_interval_of_the_minimum_cost_holds_the_true_one(tmp_path):
+    rng, gap, thresholds = np.random.default_rng(0), 2.563, np.linspace(-3, 5, 2001)
+    true = (1.9 * norm.cdf(thresholds - gap) + norm.sf(thresholds)).min()
+    held = 0
+    for _ in range(100):
+        result = evaluated(tmp_path, rng.normal(gap, 1, 100), rng.normal(0, 1, 100))
+        found = result.intervals(resamples=100).set_index("metric").loc["min_dcf"]
+        held += found.low <= true <= found.high
+    assert held >= 85

@@ -60,7 +60,10 @@ def test_eer_equals_brute_force(ties, decimals):
 def test_ties_within_a_class_change_nothing():
     for bonafide, spoof in samples(200, decimals=0):
         result = antispoof.det_curve(bonafide + 0.5, spoof).eer()
-        assert (result.value, result.threshold) == one_by_one(bonafide + 0.5, spoof)
+        official = antispoof.det_curve(bonafide + 0.5, spoof, ties="official").eer()
+    assert (result.value, official.threshold) == one_by_one(bonafide + 0.5, spoof)
+    gaps = {t: abs(np.mean(bonafide + 0.5 <= t) - np.mean(spoof > t)) for t in [*bonafide + 0.5, *spoof]}
+    assert gaps[result.threshold] == min(gaps.values())
 
 
 def test_shared_ties_equal_ties_broken_at_random():
@@ -137,3 +140,8 @@ def test_metrics_run_on_current_numpy_without_warnings_or_torch():
     source = "import sys; from assaybook.antispoof import eer, evaluate; eer([1], [0]); print('torch' in sys.modules)"
     done = subprocess.run([sys.executable, "-W", "error", "-c", source], capture_output=True, text=True)
     assert (done.stdout.strip(), done.stderr) == ("False", "")
+
+
+def test_the_threshold_of_saturated_scores_does_not_reject_everything():
+    found = antispoof.eer([1] * 95 + [0] * 5, [1] * 10 + [0] * 90)
+    assert found.threshold == 0

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -163,3 +165,47 @@ def test_a_wav_written_to_a_pipe_is_read_whole(tmp_path):
     whole = path.read_bytes()
     path.write_bytes(whole[:4] + b"\xff" * 4 + whole[8:40] + b"\xff" * 4 + whole[44:])
     assert len(read_audio(path, 16_000)) == 16_000
+
+
+def commented(data):
+    """A WAV with a long comment before its samples."""
+    comment = b"INFOICMT" + (1900).to_bytes(4, "little") + b"c" * 1900
+    return data[:36] + b"LIST" + len(comment).to_bytes(4, "little") + comment + data[36:]
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("a.wav", lambda data: data[:40] + (16_000).to_bytes(4, "little") + data[44:], "goes on after"),
+        ("a.wav", lambda data: data + data, "damaged|goes on after"),
+        ("a.wav", lambda data: commented(data)[: len(data) // 2], "cut short"),
+        ("a.flac", lambda data: data + data, "several FLAC files"),
+    ],
+)
+def test_a_header_that_disagrees_with_the_file_is_named(tmp_path, name, change, cause):
+    soundfile.write(path := tmp_path / name, tone(16_000, 3), 16_000)
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(InputError, match=cause):
+        read_audio(path, 16_000)
+
+
+@pytest.mark.parametrize("tail", [bytes(9000), b"id3 " + (9000).to_bytes(4, "little") + b"\xff" * 9000])
+def test_padding_and_tags_may_follow_a_wavs_samples(tmp_path, tail):
+    soundfile.write(path := tmp_path / "a.wav", tone(16_000), 16_000)
+    path.write_bytes(commented(path.read_bytes()) + tail)
+    assert len(read_audio(path, 16_000)) == 16_000
+
+
+def test_an_excerpt_of_a_format_that_cannot_seek(tmp_path):
+    soundfile.write(path := tmp_path / "call.wav", tone(8000, 3), 8000, "GSM610")
+    np.testing.assert_array_equal(
+        read_audio(path, 8000, start=1, seconds=1), read_audio(path, 8000)[8000:16_000]
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_name_that_is_not_text_is_refused_in_text(tmp_path):
+    (path := tmp_path / "caf\udce9.wav").write_bytes(b"RIFF")
+    with pytest.raises(InputError, match="rename it") as refusal:
+        read_audio(path, 8000)
+    assert str(refusal.value).isascii()

@@ -127,3 +127,22 @@ def test_the_wrong_kind_of_model_is_named(tmp_path):
     resnet(tmp_path)
     with pytest.raises(InputError, match="audio model"):
         AudioEncoder(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["vit_mae", "ijepa"])
+def test_transformers_that_mask_or_do_not_pool_see_the_whole_image(tmp_path, kind):
+    saved(kind, tmp_path, **VISION)
+    rows = ImageEncoder(tmp_path)(PICTURES[[0, 0, 1]])
+    assert np.abs(rows[1] - rows[0]).max() < 1e-4 < np.abs(rows[2] - rows[0]).max()
+
+
+def test_a_drawing_on_nothing_is_seen_on_white_and_32_bits_are_refused(tmp_path):
+    resnet(tmp_path / "model")
+    (folder := tmp_path / "images").mkdir()
+    ink = (PICTURES[0, :, :, 0] > 127).astype(np.uint8) * 255
+    Image.fromarray(np.dstack([0 * PICTURES[0], ink])).save(folder / "a.png")
+    Image.fromarray(255 - ink).save(folder / "b.png")
+    np.testing.assert_allclose(*embed_folder(folder, tmp_path / "model").rows, atol=1e-5)
+    Image.fromarray(ink / np.float32(255)).save(folder / "c.tif")
+    with pytest.raises(InputError, match="32-bit"):
+        embed_folder(folder, tmp_path / "model")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from assaybook.base.audio import read_audio
+from assaybook.base.audio import read_audio, within_full_scale
 from assaybook.base.errors import InputError
 
 SAMPLE_RATE = 16_000
@@ -19,7 +19,8 @@ def read_clips(paths: Iterable[str | Path], samples: int) -> np.ndarray:
 
     def clip(path: str | Path) -> np.ndarray:
         # The margin keeps the resampler's edge out of the clip.
-        return np.resize(read_audio(path, SAMPLE_RATE, seconds=samples / SAMPLE_RATE + 0.1), samples)
+        start = read_audio(path, SAMPLE_RATE, seconds=samples / SAMPLE_RATE + 0.1)
+        return np.resize(within_full_scale(start, path), samples)
 
     files = list(paths)
     with ThreadPoolExecutor(4) as pool:

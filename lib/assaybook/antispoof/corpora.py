@@ -13,6 +13,7 @@ import pandas as pd
 from assaybook.antispoof.trials import NO_ATTACK, bare_names, choose_subset, read_keys
 from assaybook.base.audio import READABLE
 from assaybook.base.errors import InputError
+from assaybook.base.files import walk
 
 # The name of each key file's set. Empty names depend on the file; see `_set_name`.
 KEY_FILES = {
@@ -42,7 +43,10 @@ def read_corpus(folder: str | Path) -> dict[str, pd.DataFrame]:
     audio, key_files = _contents(root)
     sets: dict[str, pd.DataFrame] = {}
     for file, name in key_files:
-        keys = choose_subset(read_keys(file))[0]
+        keys = read_keys(file)
+        if file.name == "meta.csv" and "subset" in keys and keys["subset"].nunique() > 1:
+            raise InputError(f"{file} lists several subsets; give each a folder with a meta.csv of its own")
+        keys = choose_subset(keys)[0]
         paths = _paths(file, keys.trial, audio)
         if paths.isna().all():
             continue
@@ -64,32 +68,25 @@ def read_corpus(folder: str | Path) -> dict[str, pd.DataFrame]:
 
 def _contents(root: Path) -> tuple[pd.DataFrame, list[tuple[Path, str]]]:
     """Every audio file, as its `folder`, bare `name` and `path`, and every key file with its set's name."""
-    audio, key_files, seen = [], [], set()
-    suffixes = tuple(READABLE)
-    for folder, children, files in os.walk(root, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
-            children.clear()
+    audio, key_files, suffixes = [], [], tuple(READABLE)
+    for folder, file in walk(root):
+        if file.lower().endswith(suffixes):
+            audio.append((folder, file.rpartition(".")[0], f"{folder}{os.sep}{file}"))
             continue
-        seen.add(real)
-        children[:] = sorted(child for child in children if not child.startswith("."))
-        for file in sorted(files):
-            if file.startswith("."):
-                continue
-            if file.lower().endswith(suffixes):
-                audio.append((folder, file.rpartition(".")[0], f"{folder}{os.sep}{file}"))
-                continue
-            path = Path(folder, file)
-            names = [name for pattern, name in KEY_FILES.items() if fnmatch(path.as_posix(), pattern)]
-            key_files += [(path, name) for name in names[:1]]
+        path = Path(folder, file)
+        names = [name for pattern, name in KEY_FILES.items() if fnmatch(path.as_posix(), pattern)]
+        key_files += [(path, name) for name in names[:1]]
     return pd.DataFrame(audio, columns=["folder", "name", "path"], dtype="string"), key_files
 
 
 def _paths(key_file: Path, trials: pd.Series, audio: pd.DataFrame) -> pd.Series:
     """Each trial's audio, or NA. The files of a `meta.csv` are in its folder or below."""
+    direct = pd.Series(None, trials.index, "string")
     if key_file.name == "meta.csv":
-        direct = [key_file.parent / trial.replace("\\", "/") for trial in trials]
-        if all(path.is_file() for path in direct):
-            return pd.Series(list(map(str, direct)), index=trials.index)
+        written = (key_file.parent / trial.replace("\\", "/") for trial in trials)
+        direct[:] = [str(path) if path.is_file() else None for path in written]
+        if direct.notna().all():
+            return direct
         audio = audio[audio.path.str.startswith(f"{key_file.parent}{os.sep}")]
     names, audio = bare_names(trials), audio.assign(name=audio.name.str.normalize("NFC"))
     audio = audio[audio.name.isin(names)]
@@ -97,7 +94,8 @@ def _paths(key_file: Path, trials: pd.Series, audio: pd.DataFrame) -> pd.Series:
         raise InputError(
             f"{key_file}: {twice.name.iloc[0]!r} matches several files, such as {twice.path.iloc[0]}"
         )
-    return names.map(audio.set_index("name").path)
+    by_name = names.map(audio.set_index("name").path).astype("string")
+    return direct.fillna(by_name.mask(names.duplicated(keep=False)))
 
 
 def _set_name(key_file: Path, keys: pd.DataFrame) -> str:

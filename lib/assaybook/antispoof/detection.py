@@ -18,7 +18,7 @@ from torch import nn
 
 from assaybook.antispoof.back_end import CLASSES
 from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE, windows
-from assaybook.base.audio import audio_blocks, resampled
+from assaybook.base.audio import audio_blocks, resampled, within_full_scale
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError
 
@@ -82,7 +82,8 @@ class Detector:
         threshold = real_number(self.threshold if threshold is None else threshold, "threshold")
         limit = None if max_windows is None else whole_number(max_windows, "max_windows")
         name = str(recording) if isinstance(recording, str | PathLike) else "the recording"
-        cut = windows(_blocks(recording, sample_rate), self.clip_samples, name)
+        blocks = (within_full_scale(block, name) for block in _blocks(recording, sample_rate))
+        cut = windows(blocks, self.clip_samples, name)
         audible = islice(((start, clip) for start, clip in cut if clip.std() >= SILENCE), limit)
         starts: list[int] = []
         outputs = []
@@ -109,6 +110,4 @@ def _blocks(recording: Any, sample_rate: float | None) -> Iterator[np.ndarray]:
         return audio_blocks(recording, SAMPLE_RATE)
     rate = real_number(sample_rate, "sample_rate", low=1000)
     samples = as_array(recording, "recording", ndim=1).astype(np.float32, copy=False)
-    if (peak := np.abs(samples).max(initial=0)) > 8:
-        raise InputError(f"the recording peaks at {peak:g}; scale it so that full scale is 1")
     return resampled([samples], rate, SAMPLE_RATE)

@@ -1,7 +1,7 @@
 """Every metric of one score file, pooled and attack by attack. Conventions are those of `metrics`."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -47,25 +47,30 @@ class Evaluation:
     trials: pd.DataFrame = field(repr=False)
 
     def intervals(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
-        """Each metric's `value`, `low` and `high`: 95% percentile intervals, resampling each class's trials."""
+        """Each metric's `value`, `low` and `high`: 95% percentile intervals, resampling each class's trials.
+
+        A minimum over thresholds is too low, and a resample's lower again, so its upper end rises by twice that fall.
+        """
         resamples, rng = whole_number(resamples, "resamples"), generator(seed, "intervals")
         # Neighbours in rank from one class are interchangeable, so it is enough to resample their runs.
-        corners = self.curve.corners()
-        coarse = _thinned(corners)
+        coarse = _thinned(self.curve.corners())
         draws = []
         for _ in range(resamples):
             bonafide, spoof = (
                 _resampled(rejected, rng) for rejected in (coarse.rejected_bonafide, coarse.rejected_spoof)
             )
             draws.append(
-                _rank_metrics(DetCurve(bonafide, spoof, coarse.thresholds, self.ties), self.verifier)
+                _rank_metrics(
+                    DetCurve(bonafide, spoof, coarse.thresholds, self.ties), self.verifier, runs=True
+                )
             )
-        centres = _rank_metrics(coarse, self.verifier)
+        centres = _rank_metrics(coarse, self.verifier, runs=True)
         estimates = {"eer": self.curve.eer_interval(resamples=resamples, seed=seed)}
         for name, column in pd.DataFrame(draws).dropna(axis=1).items():
             value = getattr(self, str(name))
-            moved = column if coarse is corners else (column + value - centres[name]).clip(0, 1)
-            estimates[str(name)] = metrics.percentile_interval(value, moved)
+            found = metrics.percentile_interval(value, moved := (column + value - centres[name]).clip(0, 1))
+            fall = max(value - moved.mean(), 0) if str(name).startswith("min_") else 0
+            estimates[str(name)] = replace(found, high=min(found.high + 2 * fall, 1.0))
         return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in estimates.items()])
 
     def by_attack(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
@@ -148,11 +153,11 @@ def evaluate(
     )
 
 
-def _rank_metrics(curve: DetCurve, verifier: VerifierErrors | None) -> dict:
+def _rank_metrics(curve: DetCurve, verifier: VerifierErrors | None, *, runs: bool = False) -> dict:
     return {
         "auroc": curve.auroc(),
-        "ap_bonafide": curve.average_precision("bonafide"),
-        "ap_spoof": curve.average_precision("spoof"),
+        "ap_bonafide": curve.average_precision("bonafide", runs=runs),
+        "ap_spoof": curve.average_precision("spoof", runs=runs),
         "min_dcf": curve.min_dcf(),
         "min_tdcf_2019": curve.min_tdcf(verifier, year=2019) if verifier else None,
         "min_tdcf_2021": curve.min_tdcf(verifier, year=2021) if verifier else None,

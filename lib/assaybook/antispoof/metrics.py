@@ -37,7 +37,7 @@ class PolarityWarning(UserWarning):
 
 @dataclass(frozen=True)
 class EqualErrorRate:
-    """An equal error rate, as a fraction, and the threshold at which it is reached."""
+    """An equal error rate, as a fraction, and the threshold that comes nearest to it; none can split a tie."""
 
     value: float
     threshold: float
@@ -87,9 +87,10 @@ class DetCurve:
     def eer(self) -> EqualErrorRate:
         """The equal error rate, with no check of the polarity."""
         counts = np.stack([self.rejected_bonafide, self.rejected_spoof])
-        after = int(np.argmax(self.frr >= self.far))
-        value, steps = _crossing(counts[:, [after - 1]], counts[:, [after]], counts[:, -1:])
-        threshold = self.thresholds[after if steps[0] else after - 1]
+        gaps = self.frr - self.far
+        after = int(np.argmax(gaps >= 0))
+        value = _crossing(counts[:, [after - 1]], counts[:, [after]], counts[:, -1:])
+        threshold = self.thresholds[after if gaps[after] < -gaps[after - 1] else after - 1]
         return EqualErrorRate(float(value[0]), float(threshold), *self.trials, self.ties)
 
     def eer_interval(self, *, resamples: int = 1000, seed: int = 0) -> Estimate:
@@ -112,20 +113,31 @@ class DetCurve:
             crossed = frr >= far
             low, below = np.where(crossed, low, middle), np.where(crossed, below, drawn)
             high, above = np.where(crossed, middle, high), np.where(crossed, drawn, above)
-        return percentile_interval(self.eer().value, _crossing(below, above, totals)[0])
+        return percentile_interval(self.eer().value, _crossing(below, above, totals))
 
     def auroc(self) -> float:
         """The chance that a bona fide trial outscores a spoof."""
         return float(np.trapezoid(1 - self.far, self.frr))
 
-    def average_precision(self, positive: Literal["bonafide", "spoof"] = "bonafide") -> float:
-        """Precision averaged over the trials of the `positive` class."""
+    def average_precision(
+        self, positive: Literal["bonafide", "spoof"] = "bonafide", *, runs: bool = False
+    ) -> float:
+        """Precision averaged over the trials of the `positive` class.
+
+        With `runs`, a step of one class stands for trials of distinct scores, as in `corners`, and not for a tie.
+        """
         if positive not in ("bonafide", "spoof"):
             raise unknown("class", positive, ["bonafide", "spoof"])
         found, wrong = self.rejected_spoof, self.rejected_bonafide
         if positive == "bonafide":
             found, wrong = wrong[-1] - wrong[::-1], found[-1] - found[::-1]
-        return float(np.diff(found) @ (found / np.maximum(found + wrong, 1))[1:] / found[-1])
+        sums = np.diff(found) * (found / np.maximum(found + wrong, 1))[1:]
+        if runs:
+            from scipy.special import digamma
+
+            harmonic = np.diff(digamma(found + wrong + 1))
+            sums = np.where(np.diff(wrong), sums, np.diff(found) - wrong[1:] * harmonic)
+        return float(sums.sum() / found[-1])
 
     def corners(self) -> "DetCurve":
         """The same curve without the points inside its horizontal and vertical runs, for plots and minima."""
@@ -224,8 +236,8 @@ def _rates(rejected: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.nda
     return rejected[0] / totals[0], (totals[1] - rejected[1]) / totals[1]
 
 
-def _crossing(before: np.ndarray, after: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The EER on segments that cross FRR = FAR, and how many of each segment's trials it rejects.
+def _crossing(before: np.ndarray, after: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The EER on segments that cross FRR = FAR.
 
     Each argument has a row of bona fide counts and a row of spoof counts, and a column for each segment.
     """
@@ -234,4 +246,4 @@ def _crossing(before: np.ndarray, after: np.ndarray, totals: np.ndarray) -> tupl
     short = np.minimum(np.floor(trials * start / (start - end)), trials - 1)
     near, far = (_rates(before + steps * (after - before) / trials, totals) for steps in (short, short + 1))
     onward = np.abs(np.subtract(*far)) < np.abs(np.subtract(*near))
-    return np.where(onward, np.add(*far), np.add(*near)) / 2, short + onward
+    return np.where(onward, np.add(*far), np.add(*near)) / 2

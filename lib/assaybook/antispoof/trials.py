@@ -120,10 +120,11 @@ def choose_subset(keys: pd.DataFrame, subset: str | None = None) -> tuple[pd.Dat
 def scores_for(keys: pd.DataFrame, scores: pd.DataFrame) -> np.ndarray:
     """The score of each row of `keys`. Names match as written or, failing that, without folder and extension."""
     rows = _rows(keys.trial, scores.trial)
-    if (rows < 0).any():
-        scored, wanted = bare_names(scores.trial), bare_names(keys.trial)
-        if scored.is_unique and wanted.is_unique:
-            rows = _rows(wanted, scored)
+    for plainer in (lambda names: names.str.removeprefix("./"), bare_names):
+        if (rows < 0).any():
+            scored, wanted = plainer(scores.trial), plainer(keys.trial)
+            if scored.is_unique and wanted.is_unique:
+                rows = _rows(wanted, scored)
     if (missing := np.flatnonzero(rows < 0)).size:
         raise InputError(
             f"{missing.size:,} of the {len(keys):,} keyed trials have no score, such as "

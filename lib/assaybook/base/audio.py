@@ -4,6 +4,7 @@ Full scale is 1, whatever the file's sample format. Channels are averaged. A fil
 an `InputError` that starts with its path. soundfile and soxr are imported on first use.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -43,8 +44,10 @@ def audio_blocks(
         first = round(start * rate)
         if first and length is not None and first >= length:
             raise InputError(f"{path}: ends at {length / rate:.2f} s, before {start:g} s")
-        if first:
+        if first and file.can_seek():
             file.seek(first)
+        else:
+            deque(_decoded(file, 0, first, length), maxlen=0)
         last = file.frames if seconds is None else first + max(1, round(seconds * rate))
         blocks = _decoded(file, first, last, length)
         yield from resampled(mixed_down(blocks, str(path)), rate, sample_rate)
@@ -68,6 +71,13 @@ def mixed_down(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
         raise InputError(f"{name}: holds no samples")
     if mixed_energy < CANCELLED * energy and energy > count * 1e-8:
         raise InputError(f"{name}: its channels are in opposite phase and cancel in mono; keep only one")
+
+
+def within_full_scale(samples: np.ndarray, name: object) -> np.ndarray:
+    """`samples`, for a model that hears their level. Whole numbers saved as floats are far beyond full scale."""
+    if (peak := np.abs(samples).max(initial=0)) > 8:
+        raise InputError(f"{name}: peaks at {peak:g}; scale it so that full scale is 1")
+    return samples
 
 
 def resampled(blocks: Iterable[np.ndarray], from_rate: float, to_rate: float) -> Iterator[np.ndarray]:
@@ -112,6 +122,8 @@ def _opened(path: str | PathLike[str]) -> Iterator[tuple[Any, int | None]]:
         def seekable(self) -> bool:
             return False
 
+        can_seek = soundfile.SoundFile.seekable
+
     source = Path(path)
     if not source.is_file():
         raise InputError(f"{path}: {'is a folder, not a file' if source.is_dir() else 'no such file'}")
@@ -124,6 +136,8 @@ def _opened(path: str | PathLike[str]) -> Iterator[tuple[Any, int | None]]:
             yield file, true_length(source, file)
     except soundfile.LibsndfileError as error:  # its own words mislead: a bad MP3 "does not exist"
         raise InputError(f"{path}: is damaged, unreadable or not audio") from error
+    except UnicodeEncodeError:
+        raise InputError(f"{str(path)!a}: its name is not UTF-8 text; rename it") from None
 
 
 def _decoded(file: Any, at: int, last: int, length: int | None) -> Iterator[np.ndarray]:

@@ -2,6 +2,7 @@
 
 import mmap
 import re
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ HEADER_BYTES = 4096
 PADDING = 6000  # samples that an encoder may add at the ends
 GUESSED = 0.995  # how near an MP3's first frame comes to the mean size, at a constant bit rate
 OGG_PAGE, OGG_FIRST_PAGE = b"OggS\0", b"OggS\0\2"
+FLAC_START = b"fLaC\0\0\0\x22"
+AFTER_THE_SAMPLES = re.compile(rb"\0*+(\Z|ID3|(?!RIFF)[\w ]{4})")
 MP3_TAG_OR_FRAME = re.compile(
     rb"ID3[\2-\4]\0.([\0-\x7f]{4})|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]([\x10-\xef])", re.DOTALL
 )
@@ -35,7 +38,7 @@ def true_length(path: Path, file: Any) -> int | None:
             raise cut_short(path, int(found) / int(promised))
     if not file.frames and path.stat().st_size > HEADER_BYTES:
         raise InputError(f"{path}: its header promises no samples, as after a recorder's crash; {CONVERT}")
-    if file.format in ("OGG", "MP3"):
+    if file.format in ("OGG", "MP3", "WAV", "WAVEX", "FLAC"):
         with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
             if data[4:8] == b"ftyp":
                 raise InputError(f"{path}: is an M4A file under another name; {CONVERT}")
@@ -43,6 +46,10 @@ def true_length(path: Path, file: Any) -> int | None:
                 return _mp3_length(path, data, file.frames, file.samplerate)
             if file.format == "OGG":
                 _check_ogg(path, data)
+            elif data[:4] == b"RIFF":
+                _check_wav(path, data)
+            elif file.format == "FLAC" and data.find(FLAC_START, data.find(FLAC_START) + 1) > 0:
+                raise _joined(path, "FLAC")
     return file.frames if file.frames < UNKNOWN_SAMPLES else None
 
 
@@ -50,9 +57,30 @@ def cut_short(path: Path, share: float) -> InputError:
     return InputError(f"{path}: is cut short or damaged: it holds {share:.0%} of its audio")
 
 
+def _joined(path: Path, kind: str) -> InputError:
+    return InputError(f"{path}: is several {kind} files joined, and only the first can be read; {CONVERT}")
+
+
+def _check_wav(path: Path, data: mmap.mmap) -> None:
+    """The samples must end where their chunk says, and only padding or tags may follow."""
+    name, size, end = b"", 0, 12
+    while name != b"data":
+        if (start := end + end % 2) + 8 > len(data):
+            return  # its chunks are out of step, and libsndfile has found its own way
+        name, size = struct.unpack_from("<4sI", data, start)
+        end = start + 8 + size
+    if len(data) + 1024 < end and size < UNKNOWN_BYTES:
+        raise cut_short(path, 1 - (end - len(data)) / size)
+    if len(data) > end + HEADER_BYTES and not AFTER_THE_SAMPLES.match(data, end):
+        raise InputError(
+            f"{path}: goes on after the end that its header states, as it would after a crash, a join, or at over "
+            "4 GB; convert it with ffmpeg -ignore_length 1 -i old.wav new.flac"
+        )
+
+
 def _check_ogg(path: Path, data: mmap.mmap) -> None:
     if data.find(OGG_FIRST_PAGE, 1024) > 0:
-        raise InputError(f"{path}: is several Ogg files joined, and only the first can be read; {CONVERT}")
+        raise _joined(path, "Ogg")
     # Whole recordings often lack the mark that ends a stream, but they never stop within a page.
     page = data[data.rfind(OGG_PAGE) :]
     body = 27 + sum(page[26:27])

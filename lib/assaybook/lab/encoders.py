@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.audio import READABLE, UNREADABLE, read_audio
+from assaybook.base.audio import READABLE, UNREADABLE, read_audio, within_full_scale
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.devices import choose_device
 from assaybook.base.embeddings import IMAGES, Embeddings
@@ -27,7 +27,7 @@ _UNUSED_WEIGHTS = ("pooler.", "masked_spec_embed", "mask_token", "num_batches_tr
 
 
 class ImageEncoder:
-    """Maps images to rows: a convolutional network's pooled output, or a transformer's class token.
+    """Maps images to rows: a convolutional network's pooled output, or a transformer's class or mean token.
 
     `size` is the side in pixels that images are resized to; the default is the model's own.
     """
@@ -48,6 +48,7 @@ class ImageEncoder:
             for key, default in (("image_mean", 0.0), ("image_std", 1.0))
         )
         _fold_batch_norms(model)
+        model.config.mask_ratio = 0.0  # a masked autoencoder would hide random patches, even in evaluation
         self._model = model.to(device, memory_format=torch.channels_last)
 
     def __call__(self, images: Iterable[np.ndarray]) -> np.ndarray:
@@ -71,7 +72,10 @@ class ImageEncoder:
             return getattr(features, "pooler_output", features)
         output = self._model(pixel_values=pixels)
         has_class_token = hasattr(getattr(self._model, "embeddings", None), "cls_token")
-        return output.last_hidden_state[:, 0] if has_class_token else output.pooler_output.flatten(1)
+        if has_class_token:
+            return output.last_hidden_state[:, 0]
+        pooled = getattr(output, "pooler_output", None)
+        return output.last_hidden_state.mean(1) if pooled is None else pooled.flatten(1)
 
 
 class AudioEncoder:
@@ -146,7 +150,7 @@ def embed_folder(
             if not len(cut):
                 raise InputError(f"{path} is shorter than one clip of {clip_seconds:g} s; lower clip_seconds")
             owners.extend([path.relative_to(root).as_posix()] * len(cut))
-            yield from cut
+            yield from within_full_scale(cut, path)
 
     rows = model(clips())
     note = f"Up to {CLIPS_PER_FILE} clips of {clip_seconds:g} s from each file went through {encoder}."
@@ -161,7 +165,15 @@ def _read_image(path: Path) -> np.ndarray:
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # conversion would clip these to white
                 return (np.asarray(upright) >> 8).astype(np.uint8)
-            return np.asarray((upright.convert("RGBA") if upright.mode == "P" else upright).convert("RGB"))
+            if upright.mode in ("F", "I"):
+                raise InputError(
+                    f"{path} has 32-bit pixels, whose range is unknown; save it with 8 or 16 bits"
+                )
+            if upright.has_transparency_data:
+                upright = Image.alpha_composite(
+                    Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")
+                )
+            return np.asarray(upright.convert("RGB"))
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} cannot be read as an image: {error}") from None
 
