@@ -6,6 +6,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.tables import locate, numbers, read_table
 
 CLEAN = "name,score,count\na,0.5,3\nb,-1.25,4\nc,1234.5,5\n"
+HOUSES = "id,district,price\n" + "1,north,250\n" * 40
 EXPECTED = {"name": ["a", "b", "c"], "score": [0.5, -1.25, 1234.5], "count": [3, 4, 5]}
 
 
@@ -109,6 +110,11 @@ def test_missing_cells_keep_their_rows(read):
         (CLEAN + "d,1,2,3\n", r"line 5: 'd,1,2,3' has 4 cell"),
         ("id1\nid2 0.5\nid3 0.7\n", r"line 1: 'id1' has 1 cell"),
         ("a;b\n\n1;12\n2;1,234\n", r"line 4: the comma in '1,234'"),
+        ("area;price\n80;250.000\n45;99.500\n12;950\n", r"line 2: the point in '250\.000'"),
+        ("lat;weight;height\n52.5201;1,250;0,5\n48.1372;2,375;1,5\n", "line 2: the comma in '1,250'"),
+        (HOUSES + ",Total,9\n", "line 42: 'Total' looks like a row of totals"),
+        (HOUSES + ",,10000\n", "line 42: '10000' looks like a row of totals"),
+        (HOUSES + "41,Total (all),10000\n", "line 42: '10000' looks like a row of totals"),
         (CLEAN + "Total,1233.75,12\n", "line 5: 'Total' looks like a row of totals"),
         (CLEAN.encode() + b"a,1,1\n" * 5000 + b"caf\xe9,1,1\n", "not UTF-8"),
         ("a,a\n1.5,2\n", "two columns are called 'a'"),
@@ -133,3 +139,25 @@ def test_parquet_and_absent_files(tmp_path):
     assert read_table(tmp_path / "table.parquet").to_dict("list") == EXPECTED
     with pytest.raises(InputError, match="cannot read"):
         read_table(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("area;price\n80,5;250.000\n" + "45;99.500\n" * 40, [80.5, 250_000]),
+        ("area;price\n80;1.250\n" + "45;1.500\n" * 90 + "45;0.125\n", [80, 1.25]),
+        ("house id,tags,price\n" + '1,"pool;garden",250\n' * 40, [1, "pool;garden", 250]),
+        ("notes,consonance\n" + "60 64 67,5\n" * 40, ["60 64 67", 5]),
+        ("Scores, final\n" + "a b 0,5\n" * 40, ["a", "b", 0.5]),
+        (HOUSES + "2,Total Recall,300\n", [1, "north", 250]),
+        (HOUSES + "2,,10001\n", [1, "north", 250]),
+    ],
+)
+def test_one_line_anywhere_can_settle_what_a_mark_means(read, text, first):
+    assert read(text).iloc[0].tolist() == first
+
+
+@pytest.mark.parametrize("cells", [["new york", "los angeles"], [50.5, 60.25]])
+def test_one_named_column_is_not_split(read, cells):
+    text = "\n".join(["name", *map(str, cells)]).replace(".", ",")
+    assert read(text, header=True).to_dict("list") == {"name": cells}

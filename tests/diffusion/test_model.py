@@ -201,6 +201,8 @@ def test_whole_number_categories_keep_their_meaning_beside_a_gap():
     full, holed = (pd.Series(codes * 5, dtype="category") for codes in ([1, 2, 4], [1, 2, None]))
     condition = Condition.learn(full)
     assert condition.encode(holed, strict=False)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+    as_read = pd.Series([1, 2, None]).astype("category")  # the gap has made floats of them
+    assert condition.encode(as_read, strict=False).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
     stored = Condition("code", "text", [], ["1.0", "2.0"], 5)
     assert stored.encode(holed)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
 
@@ -214,3 +216,39 @@ def test_too_many_categories_in_all_are_refused():
 def test_categories_that_differ_only_in_spelling_are_named():
     note = Condition.learn(pd.Series(["east", "East", "west", "north"] * 5, name="side")).note
     assert "keeps 'East', 'east' apart" in note
+
+
+def test_a_wild_code_does_not_erase_a_flag():
+    flag = pd.Series([0, 0, 0, 0, 1] * 40 + [999_999] * 2, name="flag")
+    assert Condition.learn(flag).knots == [0, 1]
+
+
+@pytest.mark.parametrize("form", ["{}%", "${}", "{} €"])
+def test_numbers_with_a_unit_sign_are_numbers(form):
+    plain = pd.Series(np.arange(40) % 9 * 1.5, name="rate")
+    signed = plain.map(form.format)
+    assert Condition.learn(signed) == Condition.learn(plain)
+    np.testing.assert_array_equal(
+        Condition.learn(signed).encode(signed), Condition.learn(plain).encode(plain)
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1.5", "2.5", "?"], "'\\?' in column 'c' is not a number"),
+        (["5%", "6%", "$7"], "is not a number"),
+        (["7/6/24", "8/6/24"], "is not a date like"),
+        (["7-Jan-2024", "8-Jan-2024"], "is not a date like"),
+    ],
+)
+def test_numbers_and_dates_in_doubtful_forms_do_not_become_categories(cells, message):
+    with pytest.raises(InputError, match=message):
+        Condition.learn(pd.Series(cells * 10, name="c"))
+
+
+def test_far_dates_and_yes_or_no_with_a_gap():
+    dates = pd.Series(["1659-01-01", "1970-01-11", "9999-12-31", "1970-02"] * 10, name="end")
+    assert Condition.learn(dates).plain(dates)[[1, 3], 0].tolist() == [10, 31]
+    flag = Condition.learn(pd.Series([True, False] * 10, name="pool"))
+    np.testing.assert_array_equal(flag.plain(pd.Series([True, None]))[:, 0], [1, np.nan])

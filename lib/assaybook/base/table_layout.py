@@ -24,7 +24,7 @@ LOOKALIKES = {"−": "-", "\xa0": " ", "\u202f": " "}
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    decimal: str | None  # None if no number in the first lines settles it
+    decimal: str | None  # None if no number in the first lines settles it, or if they disagree
     skip: int  # lines above the first row of data
     width: int
     names: list[str] | None
@@ -58,13 +58,24 @@ def _usual_width(lines: list[str], separator: str) -> int:
 
 def find_separator(lines: list[str], among: str = "\t;,| ") -> str | None:
     """The separator that cuts the last lines into columns, or None if they are one column."""
-    lines = lines[-20:]
+    top = [word.rstrip(",") for word in "".join(lines[:1]).split()]  # a header's commas, but not a title's
+    lines = [re.sub(r'"[^"]*"', '""', line) for line in lines[-20:]]
+    words = [*top, *" ".join(lines).split()]
     found = [separator for separator in among if _usual_width(lines, separator) > 1]
-    if found == [",", " "] and all("," not in word or is_number(word) for word in " ".join(lines).split()):
+    if found == [",", " "] and all("," not in word or is_number(word) for word in words):
         return " "
     if found[:1] == ["\t"] and all("\t" not in line.strip() for line in lines):
         found = found[1:]
     return found[0] if found else None
+
+
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Whether a lone name stands above numbers with decimal commas, or above text with spaces and no numbers."""
+    if len(_cells(lines[0], separator)) > 1:
+        return False
+    if separator == ",":
+        return all(map(is_number, lines[1:]))
+    return separator == " " and not any(map(is_number, " ".join(lines[1:]).split()))
 
 
 def find_layout(path: Path, lines: list[tuple[int, str]], header: bool | str) -> Layout:
@@ -72,17 +83,21 @@ def find_layout(path: Path, lines: list[tuple[int, str]], header: bool | str) ->
     if not plain:
         raise InputError(f"{path} has no rows")
     separator = find_separator(plain) or "\t"
+    if header is True and _is_one_column(plain, separator):
+        separator = "\t"
     width = _usual_width(plain[-20:], separator)
     rows = [_split(line, separator) for _, line in lines]
-    body = [row for row in rows if len(row) == width][1:][-20:]
+    full = [row for row in rows if len(row) == width][1:]
+    body = full[-20:]
     numeric = [
         index
         for index in sorted({*range(min(width, _SAMPLE_COLUMNS)), width - 1})
         if 2 * sum(is_number(row[index]) for row in body) > sum(row[index] not in MISSING for row in body)
     ]
-    cells = [row[index] for row in body for index in numeric]
+    cells = {row[index] for row in full for index in numeric if not row[index].isdigit()}
     marks = {tuple(m for m, pattern in NUMBER.items() if re.fullmatch(pattern, cell)) for cell in cells}
-    decimal = "." if (".",) in marks else "," if (",",) in marks else None
+    settled = [mark for mark in NUMBER if (mark,) in marks]
+    decimal = settled[0] if len(settled) == 1 else None
 
     def is_names(row: list[str]) -> bool:
         names = _fit_names(row, width, body)

@@ -11,6 +11,7 @@ import io
 import re
 from contextlib import suppress
 from itertools import islice
+from math import inf, isclose
 from pathlib import Path
 from typing import Literal
 
@@ -34,7 +35,7 @@ from assaybook.base.table_layout import (
     ragged_row,
 )
 
-_TOTALS = {"total", "totals", "grand total", "sum"}
+_TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _BLOCK = 1 << 17  # bytes scanned at once, few enough to stay in the cache
 
 
@@ -90,7 +91,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     cells = pa.table({"cells": column.astype("string")})["cells"]
-    if column.attrs.get("decimal") != ",":
+    if _dots_are_decimal(column.attrs.get("separator"), column.attrs.get("decimal")):
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy()
     parsed = _parse_numbers(cells, column.attrs.get("decimal"), column)
@@ -101,6 +102,11 @@ def numbers(column: pd.Series) -> np.ndarray:
     row, cell = (words or [(row, cell) for row, cell in filled if "," in cell] or filled)[0]
     problem = "is not a number" if words else "is written unlike the other numbers"
     raise InputError(f"{locate(column, row)}: {cell!r} in column {str(column.name)!r} {problem}")
+
+
+def _dots_are_decimal(separator: str | None, decimal: str | None) -> bool:
+    """Semicolons come from places where 1.250 is more than a thousand, so there a number must settle it."""
+    return decimal == "." if decimal else separator != ";"
 
 
 def _read_parquet(path: Path, as_text: bool) -> pd.DataFrame:
@@ -128,9 +134,6 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
         typed = columns if as_text else map(_trimmed, _parse(path, layout, as_text=True).columns)
         keep = _filled(list(typed))
         columns = [column.filter(keep) for column in columns]
-    labels, last = columns[0], len(columns[0]) - 1
-    if str(labels[last]).lower().rstrip(":") in _TOTALS and pc.index(labels, labels[last]).as_py() == last:
-        raise InputError(f"{locate(source, last)}: '{labels[last]}' looks like a row of totals; remove it")
     names: list = layout.names or list(range(layout.width))
     while len(columns) > 1 and not (layout.names and names[-1]) and not _filled(columns[-1:]).any():
         columns, names = columns[:-1], names[:-1]
@@ -140,6 +143,10 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
             columns[index] = column if parsed is None else parsed
         elif column.type == pa.null():
             columns[index] = column.cast(pa.float64())
+    if label := _totals(columns):
+        raise InputError(
+            f"{locate(source, len(columns[0]) - 1)}: '{label}' looks like a row of totals; remove it"
+        )
     frame = pa.table(columns, names=table.column_names[: len(columns)]).to_pandas()
     frame.columns = pd.Index([f"Unnamed: {i}" if name == "" else name for i, name in enumerate(names)])
     if frame.columns.has_duplicates:
@@ -147,6 +154,27 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
         raise InputError(f"{path}, line {layout.skip}: two columns are called {twice!r}; rename one")
     frame.attrs = source.attrs
     return frame
+
+
+def _totals(columns: list[pa.ChunkedArray]) -> str:
+    """What marks the last row as one of totals, if anything: a label of its own, or a sum beside a gap or a label."""
+    last = len(columns[0]) - 1
+    ends = [(column, column[last].as_py()) for column in columns]
+    labels = [cell for column, cell in ends if isinstance(cell, str) and _TOTALS.match(cell)]
+    for column, cell in ends:
+        if cell in labels and _TOTALS.fullmatch(cell) and pc.index(column, cell).as_py() == last:
+            return cell
+    for column, cell in ends if last > 2 and (labels or any(cell is None for _, cell in ends)) else []:
+        if type(cell) in (int, float) and _is_sum(cell, column[:last]):
+            return f"{cell:g}"
+    return ""
+
+
+def _is_sum(cell: float, above: pa.ChunkedArray) -> bool:
+    """Whether `cell` is their sum, and too far beyond each of them for that to be chance."""
+    return cell > 2 * (pc.max(above).as_py() or inf) > 0 and isclose(
+        cell, pc.sum(above).as_py(), rel_tol=1e-6
+    )
 
 
 def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
@@ -179,7 +207,8 @@ def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
                 column_types=dict.fromkeys(names, pa.string()) if as_text else None,
                 null_values=MISSING,
                 strings_can_be_null=not as_text,
-                decimal_point=layout.decimal or ".",
+                # The separator is in no number, so doubtful ones stay text, for `_parse_numbers` to judge.
+                decimal_point=layout.decimal or ("." if _dots_are_decimal(layout.separator, None) else ";"),
             ),
         )
     except pa.ArrowInvalid:
@@ -254,15 +283,14 @@ def _parse_numbers(
     ]
     if not marks:
         return None
-    if (
-        len(marks) == 2
-        and not decimal
-        and (row := pc.index(pc.match_substring(cells, ","), True).as_py()) >= 0
-    ):
-        raise InputError(
-            f"{locate(source, row)}: the comma in {cells[row].as_py()!r} may mark decimals or thousands; "
-            "save numbers with a decimal point and no thousands separator"
-        )
+    if len(marks) == 2 and not decimal:
+        doubtful = "," if _dots_are_decimal(source.attrs.get("separator"), None) else "[,.]"
+        if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
+            cell = cells[row].as_py()
+            raise InputError(
+                f"{locate(source, row)}: the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or "
+                "thousands; save the table with commas between cells, decimal points, and no thousands separator"
+            )
     mark = decimal if decimal in marks else marks[0]
     cells = pc.replace_substring_regex(cells, "[, ']" if mark == "." else "[. ']", "")
     return pc.replace_substring(cells, ",", ".").cast(pa.float64())

@@ -17,6 +17,11 @@ from assaybook.base.tables import locate, numbers
 
 MAX_LEVELS = 200
 _PIECES = 8
+_UNITS = "%$€£¥"
+_DATE = (
+    r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d\d?-[A-Za-z]{3}-\d+)(\D|$)"
+    r"|\d{4}-(0[1-9]|1[0-2])$"
+)
 
 
 def as_frame(values: Any, name: str) -> pd.DataFrame:
@@ -54,6 +59,11 @@ def check_table(
 
 
 def _finite(column: pd.Series) -> np.ndarray:
+    if (kind := pd.api.types.infer_dtype(column)) == "boolean":
+        column = column.astype("boolean")
+    for unit in _UNITS if kind == "string" else "":
+        if column.dropna().str.contains(unit, regex=False).all():
+            column = column.str.replace(unit, "")
     values = numbers(column)
     if np.isinf(values).any():
         raise InputError(
@@ -69,7 +79,9 @@ def _days(column: pd.Series) -> np.ndarray:
         raise InputError(
             f"{locate(column, row)}: {column.iloc[row]!r} in column {column.name!r} is not a date like 2026-12-31"
         )
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
+    return (dates.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(
+        1, "D"
+    )
 
 
 def _kind(column: pd.Series) -> str:
@@ -79,16 +91,22 @@ def _kind(column: pd.Series) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "text"
     cells = column.dropna().iloc[:500].astype(str)
-    if cells.str.match(r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4})(\D|$)").mean() > 0.8:
+    cells = words if len(words := cells[~cells.isin(["?", "-", "."])]) else cells
+    if cells.str.match(_DATE).mean() > 0.8:
         return "date"
-    numeric = cells.str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?")
+    bare = cells.str.replace(rf"\s*[{_UNITS}]\s*", "", regex=True)
+    numeric = bare.str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?")
     return "number" if cells.empty or numeric.mean() > 0.8 else "text"
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
     """`values` with any wild ones, such as a code of 999999, pulled in so that they flatten no ramp."""
-    distinct = np.unique(values)
-    low, high = np.quantile(distinct, [0.01, 0.99], method="nearest")
+    distinct, counts = np.unique(values, return_counts=True)
+    core = distinct
+    for end in (-1, 0):  # among few distinct values, a quantile would be the wild one itself
+        if len(core) > 2 and counts[end] < 0.05 * len(values):
+            core = np.delete(core, end)
+    low, high = np.quantile(core, [0.01, 0.99], method="nearest")
     usual = distinct[(distinct >= low - 10 * (high - low)) & (distinct <= high + 10 * (high - low))]
     return values.clip(usual[0], usual[-1])
 
@@ -137,7 +155,8 @@ class Condition:
         if self.kind == "text":
             levels, words = pd.Index(self.levels), _words(column)
             codes = levels.get_indexer(words)
-            codes[codes < 0] = levels.get_indexer(words[codes < 0] + ".0")  # the category 1 is the level 1.0
+            for spelt in (words + ".0", words.str.removesuffix(".0")):  # 1 and 1.0 are one category
+                codes[codes < 0] = levels.get_indexer(spelt[codes < 0])
             if strict and (new := (codes < 0) & column.notna().to_numpy()).any():
                 row = int(new.argmax())
                 problem = unknown(f"{self.name!r} value", column.iloc[row], self.levels)

@@ -1,12 +1,18 @@
-"""Real tables from installed packages, and the rival that `diffusion.fit` is judged against."""
+"""The tables of `diffusion/fit`, and the rival that `diffusion.fit` is judged against."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
+from assaybook.base.table_layout import MISSING
+from assaybook.base.tables import read_table
 from assaybook.diffusion.columns import Condition
 
 LEVELS = (np.arange(10) + 0.5) / 10  # 0.05 to 0.95, so that the outer two bound a 90% interval
@@ -15,6 +21,23 @@ LEVELS = (np.arange(10) + 0.5) / 10  # 0.05 to 0.95, so that the outer two bound
 def weather_table() -> Path:
     """Daily weather in Seattle, 2012 to 2015: NOAA's records, as the package vega-datasets ships them."""
     return Path(str(distribution("vega_datasets").locate_file("vega_datasets/_data/seattle-weather.csv")))
+
+
+def read_columns(path: str | Path, names: Collection[str], *, text: Collection[str] = ()) -> pd.DataFrame:
+    """A table that should have these columns, also where only they show that its first row is a header.
+
+    The columns in `text` stay as typed, so that a category such as 01 is no number.
+    """
+    header: Literal[True, "auto"] = True
+    with suppress(InputError):
+        frame = read_table(path)
+        if set(names) <= set(map(str, frame)) or frame.columns.dtype.kind != "i":
+            header = "auto"
+    frame = (frame if header == "auto" else read_table(path, header=True)).rename(columns=str)
+    if retyped := [name for name in text if name in frame and frame[name].dtype.kind != "O"]:
+        typed = read_table(path, header=header, as_text=True).rename(columns=str)[retyped]
+        frame[retyped] = typed.mask(typed.isin(MISSING))
+    return frame
 
 
 def boosted_quantiles(x: np.ndarray, y: pd.DataFrame, y_new: pd.DataFrame, *, seed: int = 0) -> np.ndarray:
