@@ -207,3 +207,26 @@ def test_mistakes_in_attaching_are_named():
 def test_the_package_imports_torch_only_for_the_branch():
     source = "import sys, assaybook.dissonance; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", source]).returncode == 0
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_a_pass_without_gradients_does_not_cost_the_next_one_its_own(training):
+    host, x = mlp().train(training), torch.rand(2, 4)
+    branch = opened(host)
+    with branch.given(torch.rand(2, 24, 9)):
+        with torch.no_grad():
+            host(x)
+        host(x).sum().backward()
+    assert all(weight.grad is not None for weight in branch.encoder.parameters())
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+def test_torchs_own_transformer_scores_padded_batches_as_it_trains_on_them():
+    host = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 2).eval()
+    x, padding = torch.rand(2, 5, 8), torch.arange(5) >= torch.tensor([[5], [3]])
+    with opened(host, "layers.0").given(torch.rand(2, 24, 9)):
+        expected = host(x, src_key_padding_mask=padding)
+        with torch.no_grad():
+            torch.testing.assert_close(host(x, src_key_padding_mask=padding)[~padding], expected[~padding])
+    with pytest.raises(InputError, match="without calling it"):
+        attach(host, "layers.0.self_attn.out_proj")

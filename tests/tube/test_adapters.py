@@ -201,6 +201,26 @@ def test_a_left_to_right_model_has_the_librarys_own_loss():
     assert tube.exact(adapters.causal_lm(network), TOKENS) == pytest.approx([expected], abs=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["xlm", "roberta"])
+def test_other_bidirectional_models_give_a_distribution_in_their_longest_window(bert, kind):
+    transformers = pytest.importorskip("transformers")
+    sizes = {
+        "hidden_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "max_position_embeddings": 10,
+    }
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(WORDS), pad_token_id=0, **sizes)
+    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(bert)
+    model, _ = tube.load(bert, block_size=2, device="cpu")
+    words = [word for word in range(len(WORDS)) if word != model.mask_id]
+    assert isinstance(model, tube.MaskedModel)
+    assert np.isfinite(tube.exact(model, [5] * model.context)).all()
+    assert np.exp(tube.exact(model, [[a, b] for a in words for b in words])).sum() == pytest.approx(
+        1, abs=1e-4
+    )
+
+
 def test_a_folder_with_no_model_is_named(tmp_path):
     pytest.importorskip("transformers")
     with pytest.raises(InputError, match=r"config\.json"):

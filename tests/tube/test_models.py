@@ -77,6 +77,10 @@ def test_dropout_is_off_while_scoring_and_on_again_afterwards():
     model = tube.MaskedModel(denoiser, mask_id=3, block_size=4)
     assert tube.exact(model, [0, 1, 2, 0]) == pytest.approx(tube.exact(mixer(4), [0, 1, 2, 0]))
     assert denoiser[1].training
+    method = tube.MaskedModel(denoiser.forward, mask_id=3, block_size=4)
+    assert tube.exact(method, [0, 1, 2, 0]) == pytest.approx(tube.exact(model, [0, 1, 2, 0]))
+    with pytest.raises(InputError, match="draws random numbers"):
+        tube.exact(tube.MaskedModel(lambda ids: denoiser(ids), mask_id=3, block_size=4), [0, 1, 2, 0])
 
 
 def test_the_mask_may_be_any_id():

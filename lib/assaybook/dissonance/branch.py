@@ -47,16 +47,17 @@ class Branch(nn.Module):
         self.host_width = host_width
         self._hook: Any = None
         self._given: tuple[Any, Any] | None = None
-        self._tokens: tuple[Tensor, Tensor] | None = None
+        self._tokens: dict[tuple[bool, bool], tuple[Tensor, Tensor]] = {}
 
     @contextmanager
     def given(self, maps: Any, mask: Any = None) -> Iterator[None]:
         """Within this block the host hears `maps`, (batch, bins, frames), in the order of its own batch.
 
-        They are encoded once, however often the host is called, so use one block for each backward pass.
+        They are encoded once for training and once for scoring, however often the host is called,
+        so use one block for each backward pass.
         """
         before = self._given, self._tokens
-        self._given, self._tokens = (maps, mask), None
+        self._given, self._tokens = (maps, mask), {}
         try:
             yield
         finally:
@@ -76,6 +77,11 @@ class Branch(nn.Module):
             raise InputError(
                 f"the submodule returns a {type(output).__name__}; attach after one that returns a tensor"
             )
+        if hidden.is_nested:  # torch's own transformer drops the padding when it scores
+            padded = self._after(module, inputs, hidden.to_padded_tensor(0))
+            return torch.nested.as_nested_tensor(
+                [padded[i, : len(own)] for i, own in enumerate(hidden.unbind())]
+            )
         if hidden.ndim < 2 or hidden.shape[-1] != self.host_width:
             raise InputError(
                 f"the submodule's output has shape {tuple(hidden.shape)}, not (batch, ..., {self.host_width}); "
@@ -83,13 +89,15 @@ class Branch(nn.Module):
             )
         if self.encoder.training != module.training:
             self.train(module.training)
-        if self._tokens is None:
-            self._tokens = self.encoder(*self._given)
-        if len(hidden) != len(self._tokens[0]):
-            raise InputError(
-                f"the host's first axis has {len(hidden)} items, and maps {len(self._tokens[0])}"
-            )
-        adapted = self.adapter(hidden, *self._tokens)
+        # A pass with no gradients may come before one that needs them, and in training both must meet one dropout.
+        mode = self.training, self.training or torch.is_grad_enabled()
+        if mode not in self._tokens:
+            with torch.set_grad_enabled(mode[1]):
+                self._tokens[mode] = self.encoder(*self._given)
+        tokens, mask = self._tokens[mode]
+        if len(hidden) != len(tokens):
+            raise InputError(f"the host's first axis has {len(hidden)} items, and maps {len(tokens)}")
+        adapted = self.adapter(hidden, tokens, mask)
         return adapted if hidden is output else type(output)([adapted, *output[1:]])
 
 
@@ -115,6 +123,8 @@ def attach(host: nn.Module, after: str, *, host_width: int | None = None, **opti
     module = modules[after]
     if type(module).forward is nn.Module.forward:
         raise InputError(f"{after!r} is a container that is never called; attach after one of its members")
+    if after and isinstance(modules[owner := after.rpartition(".")[0]], nn.MultiheadAttention):
+        raise InputError(f"torch uses the weights of {after!r} without calling it; attach after {owner!r}")
     branch = Branch(_width_of(module, after) if host_width is None else host_width, **options)
     for weight in [*module.parameters(), *host.parameters()][:1]:
         branch.to(weight.device, torch.promote_types(weight.dtype, torch.float32))

@@ -46,7 +46,7 @@ def masked_lm(network: Any, tokenizer: Any, *, block_size: int, later: Later = "
         raise InputError("the tokenizer has no mask token, so this is not a masked language model")
     framed = tokenizer(tokenizer.mask_token)["input_ids"]
     prefix, suffix = framed[: framed.index(mask)], framed[framed.index(mask) + 1 :]
-    room = min(tokenizer.model_max_length, getattr(network.config, "max_position_embeddings", 512))
+    room = min(tokenizer.model_max_length, _positions(network))
     return _MaskedLM(
         network,
         mask_id=mask,
@@ -151,7 +151,8 @@ def load(
             raise InputError(
                 f"{str(name)!r} needs its own Python code; read it, then set trust_remote_code to run it"
             )
-        causal = any(
+        # XLM's and XLNet's classes are named like left-to-right ones, but see later tokens.
+        causal = config.get("causal", family != "xlnet") and any(
             kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in config.get("architectures") or []
         )
         loader = OWN_CODE.get(family, "AutoModelForCausalLM" if causal else "AutoModelForMaskedLM")
@@ -176,6 +177,13 @@ def load(
     if block_size not in (None, 1):
         raise InputError(f"{str(name)!r} is a left-to-right model, so its block size is 1, not {block_size}")
     return causal_lm(network), tokenizer
+
+
+def _positions(network: Any) -> int:
+    """The longest input. RoBERTa counts its positions from just after the padding id."""
+    tables = (part for name, part in network.named_modules() if name.endswith("position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)
+    return getattr(network.config, "max_position_embeddings", 512) - (0 if padding is None else padding + 1)
 
 
 def _timeless(network: Any) -> Any:

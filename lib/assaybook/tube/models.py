@@ -57,7 +57,8 @@ class _Denoiser:
         if not callable(denoiser):
             raise InputError(f"the denoiser must be callable, not {type(denoiser).__name__}")
         self.denoiser = denoiser
-        self.module = denoiser if module is None and isinstance(denoiser, nn.Module) else module
+        owner = getattr(denoiser, "__self__", denoiser)
+        self.module = owner if module is None and isinstance(owner, nn.Module) else module
         self.mask_id = whole_number(mask_id, "mask_id", at_least=0)
         self.block_size = whole_number(block_size, "block_size")
         if block_size > LARGEST_BLOCK:
@@ -82,11 +83,16 @@ class _Denoiser:
             [part for part in self.module.modules() if part.training] if self.module is not None else []
         )
         weight = next(self.module.parameters(), None) if self.module is not None else None
+        state = torch.get_rng_state()
         try:
             for part in training:
                 part.training = False
             with torch.no_grad():
                 yield torch.device("cpu") if weight is None else weight.device
+            if self.module is None and not torch.equal(state, torch.get_rng_state()):
+                raise InputError(
+                    "the denoiser draws random numbers, as dropout does; pass its network as `module`"
+                )
         finally:
             for part in training:
                 part.training = True
@@ -142,7 +148,8 @@ class MaskedModel(_Denoiser):
     context
         The longest sequence that the denoiser takes, without prefix and suffix.
     module
-        The network behind a denoiser that is a plain function. It gives the device and the weights' hash.
+        The network behind a denoiser that is a plain function. It gives the device and the weights' hash, and its
+        dropout is switched off.
     """
 
     def __init__(
