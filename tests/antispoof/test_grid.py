@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from assaybook.base.errors import InputError
 from assaybook.studies.antispoof_baselines import probe_scores
 from assaybook.studies.antispoof_grid import by_seed, curves, train_grid
-from assaybook.studies.antispoof_sets import balanced
+from assaybook.studies.antispoof_sets import balanced, open_sets
 
 SHORT = {"clip_samples": 4000, "epochs": 2, "batch_size": 8}
 
@@ -59,3 +61,13 @@ def test_the_probe_tells_a_tone_from_noise_the_right_way_round(encoders, corpus)
     sizes = {"layers": 1, "clip_samples": 4000, "clips_per_set": 16, "training_clips": 12}
     found = probe_scores(corpus=corpus, front_end=encoders["base"], **sizes)
     assert roc_auc_score(found["bonafide_test"], found["scores_test"]) > 0.9
+
+
+def test_a_file_that_is_trained_on_is_not_tested_and_none_lies_outside(corpus, tmp_path):
+    root = shutil.copytree(corpus, tmp_path / "corpus")
+    (root / "meta.csv").write_text("file,label\ntrain/0.wav,spoof\ntest/1.wav,bonafide\n")
+    with pytest.raises(InputError, match="'corpus' and 'train' share 1 file"):
+        open_sets([root])
+    (root / "meta.csv").write_text(f"file,label\n{corpus / 'test/1.wav'},bonafide\n")
+    with pytest.raises(InputError, match="is outside"):
+        open_sets([root])

@@ -187,6 +187,13 @@ def test_a_matrix_larger_than_memory_is_refused(tmp_path):
             "batches.pt",
             lambda p: torch.save({"x": TENSOR, "groups": list((torch.arange(12) // 3).split(5))}, p),
         ),
+        ("bytes.npz", lambda p: np.savez(p, x=ROWS, filename=[f"é{track}".encode() for track in TRACKS])),
+        (
+            "tracks",
+            lambda p: (
+                p.mkdir() or [np.savez(p / f"{i}", x=ROWS[3 * i : 3 * i + 3], track=i) for i in range(4)]
+            ),
+        ),
         ("both.csv", lambda p: NAMED.assign(track=FILES, group=TRACKS).to_csv(p)),
         ("paths.csv", lambda p: NAMED.assign(path=FILES, file=TRACKS).to_csv(p)),
         ("folder", lambda p: p.mkdir() or np.savez(p / "only.npz", embeddings=ROWS, groups=TRACKS)),

@@ -150,6 +150,12 @@ def test_parquet_and_absent_files(tmp_path):
         ("notes,consonance\n" + "60 64 67,5\n" * 40, ["60 64 67", 5]),
         ("Scores, final\n" + "a b 0,5\n" * 40, ["a", "b", 0.5]),
         (HOUSES + "2,Total Recall,300\n", [1, "north", 250]),
+        (HOUSES + "2,sum,300\n", [1, "north", 250]),
+        (
+            "id,kids,note\n" + "1,1,\n" * 3 + "2,0,\n" * 9 + "3,3,\n4,0,a\n5,6,\n",
+            [1, 1, pytest.approx(np.nan, nan_ok=True)],
+        ),
+        ('w,h\n10",11"\n12",13"\n', ["w", "h"]),
         (HOUSES + "2,,10001\n", [1, "north", 250]),
     ],
 )

@@ -60,3 +60,8 @@ def test_a_run_does_not_replace_what_it_reads(command, toy, out, read):
     done = command("run", "toy/coin", *options, cwd=out.parent, ASSAYBOOK_PROJECT=str(toy))
     assert (done.returncode, contents(out)) == (2, {"a.csv": b"old a", "b.csv": b"old b"})
     assert "would replace it" in done.stderr
+
+
+def test_a_folder_may_be_named_after_a_choice(command, toy):
+    deliver({"a.csv": b"old a"}, toy / "down", {})
+    assert command("run", "toy/coin", "-p", "side=down", "--out", "down", cwd=toy).returncode == 0

@@ -9,7 +9,7 @@ from assaybook import diffusion
 from assaybook.base.errors import InputError
 from assaybook.base.tables import read_table
 from assaybook.diffusion import layers, linear
-from assaybook.diffusion.columns import Condition
+from assaybook.diffusion.columns import Condition, check_table
 
 
 def two_modes(n, seed):
@@ -238,6 +238,7 @@ def test_numbers_with_a_unit_sign_are_numbers(form):
     [
         (["1.5", "2.5", "?"], "'\\?' in column 'c' is not a number"),
         (["5%", "6%", "$7"], "is not a number"),
+        (["0", "5%", "6%", "7%", "8%", "none"], "'none' in column 'c' is not a number"),
         (["7/6/24", "8/6/24"], "is not a date like"),
         (["7-Jan-2024", "8-Jan-2024"], "is not a date like"),
     ],
@@ -248,7 +249,15 @@ def test_numbers_and_dates_in_doubtful_forms_do_not_become_categories(cells, mes
 
 
 def test_far_dates_and_yes_or_no_with_a_gap():
-    dates = pd.Series(["1659-01-01", "1970-01-11", "9999-12-31", "1970-02"] * 10, name="end")
+    dates = pd.Series(["1659-01-01", "1970-01-11", "9999-12-31", "1970-02-01"] * 10, name="end")
     assert Condition.learn(dates).plain(dates)[[1, 3], 0].tolist() == [10, 31]
     flag = Condition.learn(pd.Series([True, False] * 10, name="pool"))
     np.testing.assert_array_equal(flag.plain(pd.Series([True, None]))[:, 0], [1, np.nan])
+
+
+def test_prices_keep_the_decimal_mark_of_their_file(tmp_path):
+    (path := tmp_path / "rents.csv").write_text(
+        "rent;size\n" + "950 €;1,5\n1.250 €;2,5\n0;3,5\n" * 10, "utf-8"
+    )
+    _, y = check_table(read_table(path), targets=["size"], conditions=["rent"])
+    assert y.rent[:3].tolist() == [950, 1250, 0]

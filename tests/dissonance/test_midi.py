@@ -36,6 +36,13 @@ def test_a_repeated_note_sounds_whether_it_is_struck_before_or_after_the_last_is
         np.testing.assert_allclose(notes[:, :2], [[0, 0.5], [0.5, 1]])
 
 
+def test_a_key_sounds_until_the_last_of_its_overlapping_notes_ends(tmp_path):
+    notes = read_midi(saved(tmp_path / "a.mid", [on(60), on(60, 100), on(60, 2, 0), on(60, 198, 0)]))
+    np.testing.assert_allclose(notes[:, :2], [[0, 0.5], [0.5, 1.5]])
+    one_release = read_midi(saved(tmp_path / "a.mid", [on(60), on(60, 100), on(60, 100, 0), on(64, 900, 0)]))
+    np.testing.assert_allclose(one_release[:, :2], [[0, 0.5], [0.5, 1]])
+
+
 def test_onsets_of_real_files_are_midos(outside_data):
     for path in sorted((outside_data("vgmidi") / "labelled/midi").glob("*.mid"))[::70]:
         messages = list(mido.MidiFile(path))

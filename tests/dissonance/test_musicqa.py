@@ -56,13 +56,15 @@ def test_splits_share_no_track_and_missing_audio_is_listed(tmp_path):
     for name, tracks in {TRAINING: range(21), TEST: range(20, 24)}.items():
         (tmp_path / name).write_text(json.dumps([record(f"{n}.wav") for n in tracks] * 2), encoding="utf-8")
     for track in range(23):
-        soundfile.write(tmp_path / f"audios/{track}.wav", np.zeros(800), 8000)
+        soundfile.write(tmp_path / f"audios/{track}.wav", np.zeros(800 + track), 8000)
     pairs = read_musicqa(tmp_path)
     assert count_questions(pairs, "split").tracks.to_dict() == {"training": 18, "validation": 2, "test": 4}
     assert pairs.groupby("audio").split.nunique().max() == 1
     with pytest.raises(InputError, match=r"1 of 24 tracks .*: 23\.wav;"):
         with_audio(pairs, tmp_path)
     assert len(with_audio(pairs, tmp_path, skip_missing=True)) == 46
+    (tmp_path / "audios/3.wav").write_bytes((tmp_path / "audios/21.wav").read_bytes())
+    assert set(pairs.audio) - set(with_audio(pairs, tmp_path, skip_missing=True).audio) == {"3.wav", "23.wav"}
     (tmp_path / "audios/3.wav").write_bytes(b"not sound")
     with pytest.raises(InputError, match=r"3\.wav"):
         with_audio(pairs, tmp_path, skip_missing=True)

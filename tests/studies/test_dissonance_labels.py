@@ -187,6 +187,7 @@ def test_a_group_is_the_same_however_typed_and_an_id_is_a_target_only_by_name(tm
         ("path,joy\na,1\n,2", "line 3: path is empty"),
         ("path,joy\na,1\nb,2\nc,high", "line 4"),
         ("path,joy\na,1\nb,1", "never varies"),
+        ("path,mood\na,Calm\nb,calm\nc,Calm\nd,calm", "never varies"),
         ("path,joy,title\na,1,x\nb,2,y", "'title' has 2 different words"),
         ("path,valid,song_id\na,1,1\nb,2,2", "'song_id' seems to name the rows"),
         ("path,mood\na,sad\nb,sad\nc,sad\nd,sda", "line 5: only this clip has the mood 'sda'"),
@@ -196,3 +197,8 @@ def test_a_group_is_the_same_however_typed_and_an_id_is_a_target_only_by_name(tm
 def test_a_bad_table_is_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_labels(write(tmp_path / "labels.csv", text))
+
+
+def test_percentages_are_values(tmp_path):
+    corpus = read_labels(write(tmp_path / "labels.csv", "path,joy\na,10%\nb,20%\nc,10%\nd,20%"))
+    assert corpus.targets.to_numpy().tolist() == [[10], [20], [10], [20]]

@@ -236,6 +236,8 @@ def test_a_grouped_reference_needs_to_know_how_generated_rows_belong_together(tm
     with pytest.raises(InputError, match="no multiple"):
         opened(tmp_path, *sets, groups=tracks, group_size=7)
     assert opened(tmp_path, *sets, groups=tracks, group_size=1)[1][0].groups is None
+    np.savez(own := tmp_path / "own.npz", embeddings=sets[1], groups=np.arange(60))
+    assert open_sets(str(tmp_path / "set0.npy"), [str(own)], groups=tracks)[1][0].groups is None
     assert np.bincount(opened(tmp_path, *sets, groups=tracks, group_size=5)[1][0].groups).tolist() == [5] * 12
 
 

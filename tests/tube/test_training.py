@@ -112,3 +112,9 @@ def test_a_fresh_run_trains_again(tmp_path, monkeypatch):
         monkeypatch.setenv("ASSAYBOOK_FRESH", fresh)
         trained(Input("kjv"), [Recipe(4, 1)])
     assert calls == ["", "1"]
+
+
+def test_a_text_in_another_script_is_refused_and_not_reduced_to_its_scraps(tmp_path):
+    (path := tmp_path / "text.txt").write_text("Ну, здравствуйте, mon cher.\n" * 50, encoding="utf-8")
+    with pytest.raises(InputError, match="only a to z, which are 33%"):
+        split(path, "train")

@@ -71,7 +71,7 @@ def _check_wav(path: Path, data: mmap.mmap) -> None:
         end = start + 8 + size
     if len(data) + 1024 < end and size < UNKNOWN_BYTES:
         raise cut_short(path, 1 - (end - len(data)) / size)
-    if len(data) > end + HEADER_BYTES and not AFTER_THE_SAMPLES.match(data, end):
+    if len(data) > end + HEADER_BYTES and not AFTER_THE_SAMPLES.match(data, end + end % 2):
         raise InputError(
             f"{path}: goes on after the end that its header states, as it would after a crash, a join, or at over "
             "4 GB; convert it with ffmpeg -ignore_length 1 -i old.wav new.flac"

@@ -94,6 +94,7 @@ def _lines(path: Path) -> list[str]:
 
 def _complete(labels: np.ndarray, path: Path) -> np.ndarray:
     """Labels with none missing, and with one spelling for accents and spaces that look alike."""
+    labels = np.char.decode(labels, errors="backslashreplace") if labels.dtype.kind == "S" else labels
     if len(missing := np.flatnonzero(np.isin(labels.astype(str), ["", "nan", "None", "<NA>"]))):
         raise InputError(f"{path}: {len(missing)} row(s) have no group, first at index {missing[0]}")
     if labels.dtype.kind != "U":
@@ -128,7 +129,7 @@ def _load(path: Path) -> Any:
 
 
 def _groups_in(entries: Any, rows: int, path: Path) -> tuple[np.ndarray | None, list[str]]:
-    """The labels, and a note, from the first entry or column with repeats: a group, else a track, else a file."""
+    """The labels, and a note, from an entry or column of groups, or else of tracks or files that repeat."""
     named = sorted((name for name in entries if GROUP_NAMES.fullmatch(str(name))), key=str.lower)
     for name in [*named, *(name for name in entries if FILE_NAMES.fullmatch(str(name)))]:
         given = entries[name]
@@ -136,13 +137,16 @@ def _groups_in(entries: Any, rows: int, path: Path) -> tuple[np.ndarray | None, 
         if labels.shape != (rows,):
             if name in named:
                 raise InputError(f"{path}: its groups must give one label to each of the {rows} rows")
-        elif len(set(labels.astype(str))) < rows:
-            labels = labels.astype(str) if labels.dtype == object else labels
+            continue
+        labels = labels.astype(str) if labels.dtype == object else labels
+        if name.lower().startswith("group") or int(name not in named) < len(np.unique(labels)) < rows:
             return _complete(labels, path), [f"Rows with the same {name!r} form a group."]
     return None, []
 
 
-def _from_arrays(path: Path) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
+def _from_arrays(
+    path: Path, *, grouped: bool = True
+) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
     content, entries, notes = _load(path), {}, []
     if isinstance(content, Mapping) and _is_one_vector_a_name(content):
         notes = [f"Each of its {len(content):,} entries is a row."]
@@ -161,7 +165,7 @@ def _from_arrays(path: Path) -> tuple[np.ndarray, np.ndarray | None, tuple[str, 
             raise InputError(f"{path} holds a list of tensors of different widths; save one matrix")
         content = np.concatenate(parts)
     values = _matrix(content, str(path))
-    groups, note = _groups_in(entries, len(values), path) if values.ndim == 2 else (None, [])
+    groups, note = _groups_in(entries, len(values), path) if grouped and values.ndim == 2 else (None, [])
     return values, groups, (*notes, *note)
 
 
@@ -205,7 +209,7 @@ def _from_folder(folder: Path) -> Embeddings:
     models = sorted({path.relative_to(root).parts[0] for path in files if path.parent != root})
     if root.name == "embeddings" and len(models) > 1:
         raise InputError(f"{root} has several folders ({', '.join(models[:8])}); name one encoder's folder")
-    arrays, labels, notes = zip(*map(_from_arrays, files), strict=True)
+    arrays, labels, notes = zip(*(_from_arrays(file, grouped=len(files) == 1) for file in files), strict=True)
     parts = [np.atleast_2d(array) for array in arrays]
     if len(parts) > 1 and {part.shape for part in parts} == {
         (len(parts[0]), 1)

@@ -59,7 +59,7 @@ def _usual_width(lines: list[str], separator: str) -> int:
 def find_separator(lines: list[str], among: str = "\t;,| ") -> str | None:
     """The separator that cuts the last lines into columns, or None if they are one column."""
     top = [word.rstrip(",") for word in "".join(lines[:1]).split()]  # a header's commas, but not a title's
-    lines = [re.sub(r'"[^"]*"', '""', line) for line in lines[-20:]]
+    lines = [re.sub(r'(?<![^\s,;|])"[^"]*"', '""', line) for line in lines[-20:]]
     words = [*top, *" ".join(lines).split()]
     found = [separator for separator in among if _usual_width(lines, separator) > 1]
     if found == [",", " "] and all("," not in word or is_number(word) for word in words):

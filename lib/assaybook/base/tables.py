@@ -36,6 +36,7 @@ from assaybook.base.table_layout import (
 )
 
 _TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+UNITS = "%$€£¥"
 _BLOCK = 1 << 17  # bytes scanned at once, few enough to stay in the cache
 
 
@@ -104,6 +105,16 @@ def numbers(column: pd.Series) -> np.ndarray:
     raise InputError(f"{locate(column, row)}: {cell!r} in column {str(column.name)!r} {problem}")
 
 
+def without_unit(column: pd.Series) -> pd.Series:
+    """Text less its per cent or currency sign, if every number in it but 0 has that one."""
+    for unit in UNITS if pd.api.types.infer_dtype(column) == "string" else "":
+        cells = column.dropna()
+        signed = cells.str.contains(unit, regex=False)
+        if signed.any() and not cells[~signed].str.contains("[1-9]").any():
+            return column.str.replace(unit, "")
+    return column
+
+
 def _dots_are_decimal(separator: str | None, decimal: str | None) -> bool:
     """Semicolons come from places where 1.250 is more than a thousand, so there a number must settle it."""
     return decimal == "." if decimal else separator != ";"
@@ -157,16 +168,23 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
 
 
 def _totals(columns: list[pa.ChunkedArray]) -> str:
-    """What marks the last row as one of totals, if anything: a label of its own, or a sum beside a gap or a label."""
+    """What marks the last row as totals, if anything: a label that opens it, or a sum beside a label or a gap."""
     last = len(columns[0]) - 1
     ends = [(column, column[last].as_py()) for column in columns]
-    labels = [cell for column, cell in ends if isinstance(cell, str) and _TOTALS.match(cell)]
-    for column, cell in ends:
-        if cell in labels and _TOTALS.fullmatch(cell) and pc.index(column, cell).as_py() == last:
-            return cell
-    for column, cell in ends if last > 2 and (labels or any(cell is None for _, cell in ends)) else []:
-        if type(cell) in (int, float) and _is_sum(cell, column[:last]):
-            return f"{cell:g}"
+    column, first = next(((column, cell) for column, cell in ends if cell not in (None, "")), ends[0])
+    if _TOTALS.fullmatch(str(first)) and pc.index(column, first).as_py() == last:
+        return first
+    if last > 2 and any(
+        column.null_count == 1 if cell is None else _TOTALS.match(str(cell)) for column, cell in ends
+    ):
+        return next(
+            (
+                str(cell)
+                for column, cell in ends
+                if type(cell) in (int, float) and _is_sum(cell, column[:last])
+            ),
+            "",
+        )
     return ""
 
 

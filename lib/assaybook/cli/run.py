@@ -27,7 +27,8 @@ def run(
     interface = Interface.of(project.notebook(name))
     overrides = interface.overrides(preset, assignments)
     earlier = [out / file for file in replaceable(out)]
-    for item in filter(os.path.exists, _texts(list(overrides.values()))):
+    free = [value for key, value in overrides.items() if "Literal" not in interface.parameter(key).type_name]
+    for item in filter(os.path.exists, _texts(free)):
         if earlier and any(path.samefile(item) for path in (out, *earlier)):
             raise InputError(f"this run reads {item} and would replace it; choose another --out")
 

@@ -13,15 +13,11 @@ import pandas as pd
 
 from assaybook.base.checks import as_floats
 from assaybook.base.errors import InputError, unknown
-from assaybook.base.tables import locate, numbers
+from assaybook.base.tables import UNITS, locate, numbers, without_unit
 
 MAX_LEVELS = 200
 _PIECES = 8
-_UNITS = "%$€£¥"
-_DATE = (
-    r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d\d?-[A-Za-z]{3}-\d+)(\D|$)"
-    r"|\d{4}-(0[1-9]|1[0-2])$"
-)
+_DATE = r"(\d{4}([-/.]\d\d?){2}|(\d\d?[-/.]){2}\d{4}|(\d\d?/){2}\d\d|\d\d?-[A-Za-z]{3}-\d+)(\D|$)"
 
 
 def as_frame(values: Any, name: str) -> pd.DataFrame:
@@ -51,20 +47,17 @@ def check_table(
     if not targets or not conditions:
         raise InputError("name at least one target, and leave at least one column as a condition")
     x = pd.DataFrame({name: _finite(frame[name]) for name in targets}, index=frame.index)
-    for name in conditions:
-        Condition.learn(frame[name])
     y = frame[conditions].copy()
+    for name in conditions:
+        if Condition.learn(frame[name]).kind == "number" and y[name].dtype.kind == "O":
+            y[name] = _finite(frame[name])  # only the file knows its decimal mark
     y.attrs = {}
     return x, y
 
 
 def _finite(column: pd.Series) -> np.ndarray:
-    if (kind := pd.api.types.infer_dtype(column)) == "boolean":
-        column = column.astype("boolean")
-    for unit in _UNITS if kind == "string" else "":
-        if column.dropna().str.contains(unit, regex=False).all():
-            column = column.str.replace(unit, "")
-    values = numbers(column)
+    yes_or_no = pd.api.types.infer_dtype(column) == "boolean"
+    values = numbers(column.astype("boolean") if yes_or_no else without_unit(column))
     if np.isinf(values).any():
         raise InputError(
             f"{locate(column, int(np.isinf(values).argmax()))}: column {column.name!r} is infinite"
@@ -94,7 +87,7 @@ def _kind(column: pd.Series) -> str:
     cells = words if len(words := cells[~cells.isin(["?", "-", "."])]) else cells
     if cells.str.match(_DATE).mean() > 0.8:
         return "date"
-    bare = cells.str.replace(rf"\s*[{_UNITS}]\s*", "", regex=True)
+    bare = cells.str.replace(rf"\s*[{UNITS}]\s*", "", regex=True)
     numeric = bare.str.fullmatch(r"[-+−]?[\d.,' ]*\d([eE][-+]?\d+)?")
     return "number" if cells.empty or numeric.mean() > 0.8 else "text"
 

@@ -4,6 +4,7 @@ Notes are rows of (start in seconds, end in seconds, pitch, velocity from 0 to 1
 with one timbre, and the drum channel is left out.
 """
 
+from collections import Counter
 from functools import lru_cache
 from os import PathLike
 from typing import Any
@@ -39,8 +40,14 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
     notes: list[list[float]] = []
     sounding: dict[tuple[int, int], list[float]] = {}
     pedalled: dict[int, set[int]] = {}  # for each channel whose pedal is down, the keys that have been let go
-    # Some programs strike a repeated note first, and release the earlier one on the same tick.
-    struck_again: set[tuple[int, int, int]] = set()
+    # Notes on one key may overlap, and it sounds until the last is released, unless the file leaves releases out.
+    held: Counter[tuple[int, int]] = Counter()
+    unreleased: Counter[tuple[int, int]] = Counter()
+    for _, message in events:
+        if message.type in ("note_on", "note_off"):
+            unreleased[message.channel, message.note] += (
+                1 if message.type == "note_on" and message.velocity else -1
+            )
     now, last, tempo = 0.0, 0, 500_000
 
     def end(channel: int, key: int) -> None:
@@ -58,17 +65,18 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
                 for key in pedalled.pop(message.channel, ()):
                     end(message.channel, key)
         elif message.type in ("note_on", "note_off") and message.channel != DRUMS:
-            stroke = tick, message.channel, message.note
+            place = message.channel, message.note
             if message.type == "note_on" and message.velocity:
-                if stroke[1:] in sounding and message.note not in pedalled.get(message.channel, ()):
-                    struck_again.add(stroke)
+                held[place] += 1
                 end(message.channel, message.note)
                 pedalled.get(message.channel, set()).discard(message.note)
                 notes.append([now, np.inf, message.note, message.velocity])
-                sounding[message.channel, message.note] = notes[-1]
-            elif stroke in struck_again:
-                struck_again.remove(stroke)
-            elif message.channel in pedalled:
+                sounding[place] = notes[-1]
+                continue
+            held[place] = max(held[place] - 1, 0)
+            if held[place] and (unreleased[place] <= 0 or (place in sounding and sounding[place][0] == now)):
+                continue
+            if message.channel in pedalled:
                 pedalled[message.channel].add(message.note)
             else:
                 end(message.channel, message.note)

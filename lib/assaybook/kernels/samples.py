@@ -34,7 +34,7 @@ class Samples:
 
     @classmethod
     def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> "Samples":
-        order = list(getattr(next(iter(named.values())), "columns", []))
+        order = _columns(next(iter(named.values())))
         sets = {name: as_rows(_by_name(values, order), name) for name, values in named.items()}
         if len({rows.shape[1] for rows in sets.values()}) > 1:
             widths = " and ".join(f"{name} has {rows.shape[1]}" for name, rows in sets.items())
@@ -143,9 +143,13 @@ def as_rows(values: Any, name: str = "x") -> np.ndarray:
     return np.ascontiguousarray(rows.reshape(len(rows), -1))
 
 
+def _columns(values: Any) -> list[Any]:
+    return list(getattr(values, "columns", [])) if hasattr(values, "iloc") else []
+
+
 def _by_name(values: Any, order: list[Any]) -> Any:
     """A data frame that has these columns in another order, rearranged. Anything else stays as it is."""
-    own = list(getattr(values, "columns", []))
+    own = _columns(values)
     return values[order] if own != order and set(own) == set(order) and len(set(own)) == len(own) else values
 
 

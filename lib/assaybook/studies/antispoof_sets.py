@@ -1,5 +1,6 @@
 """Opening the corpora of the anti-spoofing studies, and taking fixed samples of their sets."""
 
+import os
 import tempfile
 import zipfile
 from collections.abc import Sequence
@@ -21,10 +22,26 @@ def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
     """The sets of several corpora, by name. `train` and `dev` come from the first corpus that has them."""
     sets: dict[str, pd.DataFrame] = {}
     for corpus in corpora:
-        for name, clips in read_corpus(_unpacked(corpus) if isinstance(corpus, Input) else corpus).items():
+        root = Path(_unpacked(corpus) if isinstance(corpus, Input) else corpus)
+        inside = tuple(os.path.join(os.path.normpath(path), "") for path in (root.absolute(), root.resolve()))  # noqa: PTH118
+        for name, clips in read_corpus(root).items():
+            if stray := next(
+                (path for path in clips.path if not os.path.normpath(path).startswith(inside)), None
+            ):
+                raise InputError(
+                    f"{stray} is outside {root}, so the cache would miss a change to it; move or link its folder in"
+                )
             if name in sets and name not in ("train", "dev"):
                 raise InputError(f"two corpora have a set called {name!r}; rename one's folder")
             sets.setdefault(name, clips)
+    for seen in sorted({"train", "dev"} & set(sets)):
+        files = set(map(os.path.normpath, sets[seen].path))
+        for name, clips in sets.items():
+            if name != seen and (shared := files.intersection(map(os.path.normpath, clips.path))):
+                raise InputError(
+                    f"the sets {name!r} and {seen!r} share {len(shared):,} file(s), such as {min(shared)}; "
+                    "list each file in one set only"
+                )
     return sets
 
 

@@ -17,7 +17,7 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import content_hash, files_in
 from assaybook.base.seeds import generator
 from assaybook.base.table_layout import is_number
-from assaybook.base.tables import locate, numbers, read_table
+from assaybook.base.tables import locate, numbers, read_table, without_unit
 from assaybook.studies.dissonance_corpus import SPLITS, Corpus
 
 TITLES = {"deam": "DEAM", "emomusic": "EmoMusic", "pmemo": "PMEmo", "jamendo": "MTG-Jamendo"}
@@ -165,14 +165,14 @@ def _target(
     typed: pd.Series, text: pd.Series, name: str, path: Path
 ) -> dict[tuple[str, str, str], np.ndarray]:
     known = typed.notna().to_numpy() & (text != "").to_numpy()
-    if text[known].nunique() < 2:
+    words = _as_read(text)
+    if words[known].nunique() < 2:
         raise InputError(f"{path}: column {name!r} never varies; name the columns to predict in targets")
     # One stray word among numbers is a mistake to point out, and no reason to make classes of them all.
-    if typed.dtype.kind in "iuf" or text[known].map(is_number).mean() > 0.5:
-        if np.isinf(values := numbers(typed)).any():
+    if typed.dtype.kind in "iuf" or without_unit(text[known]).map(is_number).mean() > 0.5:
+        if np.isinf(values := numbers(without_unit(typed))).any():
             raise InputError(f"{locate(typed, int(np.isinf(values).argmax()))}: {name} is infinite")
         return {("value", name, name): values}
-    words = _as_read(text)
     classes = sorted(set(words[known]))
     if len(classes) > min(MOST_CLASSES, known.sum() / 2):
         raise InputError(

@@ -12,6 +12,7 @@ import pandas as pd
 
 from assaybook.base.audio import audio_seconds, read_audio
 from assaybook.base.errors import InputError
+from assaybook.base.files import content_hash
 from assaybook.base.seeds import generator
 from assaybook.dissonance.settings import DOWNSTREAM
 from assaybook.dissonance.synth import Timbre, synthesize
@@ -86,7 +87,12 @@ def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False)
             f"{len(missing):,} of {pairs.audio.nunique():,} tracks are not in {folder / 'audios'}: "
             f"{', '.join(missing[:20])}{', ...' * (len(missing) > 20)}; add them, or set skip_missing"
         )
-    kept = pairs[pairs.found].reset_index(drop=True)
+    kept = pairs[pairs.found]
+    contents = kept.audio.map({name: content_hash(folder / "audios" / name) for name in kept.audio.unique()})
+    stage = kept.split.map(list(SPLITS).index)
+    kept = kept[stage == stage.groupby(contents).transform("max")].reset_index(
+        drop=True
+    )  # copies stay in the last
     for split in SPLITS:
         if kept.audio[kept.split == split].nunique() < (needed := 1 + (split == "test")):
             raise InputError(f"{folder} needs at least {needed} {split} track(s) with audio")

@@ -9,7 +9,7 @@ import numpy as np
 
 from assaybook import kernels, probes
 from assaybook.base.audio import READABLE, UNREADABLE
-from assaybook.base.embeddings import IMAGES, Embeddings, read_embeddings, read_groups
+from assaybook.base.embeddings import ARRAYS, IMAGES, Embeddings, read_embeddings, read_groups
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
 from assaybook.kernels.relative import FEWEST_GROUPS
@@ -57,7 +57,8 @@ def open_sets(
     sets[1:] = [_grouped(found, group_size) for found in sets[1:]]
     reference, *others = map(_tidy, sets, names)
     for found, path in zip(sets[1:], paths[1:], strict=True):
-        if reference.groups is not None and found.groups is None and path.is_file():
+        one_array = path.is_file() or len(files_in(path, ARRAYS)) == 1
+        if reference.groups is not None and found.groups is None and one_array:
             raise InputError(
                 f"the reference's rows come in groups, and those of {path} have none. Set group_size to the number "
                 "of rows in turn that are cut from one output, or to 1 if each is independent"

@@ -47,7 +47,14 @@ def _lines(text: Input | Path, content: str) -> list[str]:
     """Each trial reads the text, so it is simplified once for each `content` that its file has."""
     if isinstance(text, Input):
         return lzma.decompress(text.path().read_bytes()).decode().splitlines()
-    return [simple for line in read_text(text).splitlines() if (simple := simplify(line))]
+    whole = read_text(text)
+    lines = [simple for line in whole.splitlines() if (simple := simplify(line))]
+    kept, letters = sum(len(line) - line.count(" ") for line in lines), sum(map(str.isalpha, whole))
+    if kept < 0.8 * letters:
+        raise InputError(
+            f"these models read only a to z, which are {kept / letters:.0%} of the letters in {text}"
+        )
+    return lines
 
 
 def passages(text: Input | Path, count: int, *, windows: int = PASSAGE_WINDOWS) -> np.ndarray:

@@ -143,8 +143,9 @@ def weights_path(text: Input | Path, recipe: Recipe) -> Path:
     return project.cache_folder() / "tube" / f"{trials.key('weights', 1, run)}.safetensors"
 
 
-def trained(text: Input | Path, recipes: Sequence[Recipe]) -> list[BlockTransformer]:
+def trained(text: Input | Path | str, recipes: Sequence[Recipe]) -> list[BlockTransformer]:
     """The models of `recipes` on the training lines of `text`: from the cache, resumed, or trained anew."""
+    text = text if isinstance(text, Input) else Path(text)
     device, paths = choose_device(), [weights_path(text, recipe) for recipe in recipes]
     missing = {
         path: recipe for path, recipe in zip(paths, recipes, strict=True) if fresh() or not path.exists()
