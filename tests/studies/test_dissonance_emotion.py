@@ -164,3 +164,12 @@ def test_features_are_computed_once(excerpts, monkeypatch):
     again = extract(control(40, "test").sounds(4), seconds=4, encoder="bands")
     np.testing.assert_array_equal(again.embeddings, excerpts.embeddings)
     assert (again.maps.spectrum != excerpts.maps.spectrum).nnz == 0
+
+
+def test_one_odd_clip_gets_no_wild_prediction(excerpts):
+    odd = splits(excerpts.labels, 2, 0)[0].test[0]
+    embeddings = excerpts.embeddings.copy()
+    embeddings[odd] += 5000 * embeddings.std(0)
+    *_, predictions = run(replace(excerpts, embeddings=embeddings), "baseline")
+    targets = excerpts.labels["targets"]
+    assert (np.abs(predictions[0] - targets.mean(0)) < 30 * targets.std(0)).all()

@@ -8,7 +8,6 @@ above it and the frame below, so a step along rows is a shift of one long matrix
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -18,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from assaybook.antispoof.winograd import Convolution, compiled, single, winograd
+from assaybook.base.threads import one_thread_each
 
 TILE = 240  # frames; a multiple of Winograd's 4 and of the pool's 3
 BEFORE, AFTER = 2, 8  # frames of zeros around an image, for the first and last tiles to read
@@ -30,19 +30,12 @@ Share = Callable[[Callable[[range], None], range], None]
 def threads() -> Iterator[Share]:
     """`share(work, starts)` deals `starts` to as many threads as torch has. Meanwhile torch itself uses one."""
     count = torch.get_num_threads()
-    if count == 1:
-        yield lambda work, starts: work(starts)
-        return
 
     def share(work: Callable[[range], None], starts: range) -> None:
-        list(pool.map(work, (starts[first::count] for first in range(min(count, len(starts))))))
+        list(each(work, (starts[first::count] for first in range(min(count, len(starts))))))
 
-    torch.set_num_threads(1)
-    try:
-        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield share
-    finally:
-        torch.set_num_threads(count)
+    with one_thread_each() as each:
+        yield share
 
 
 def band_peaks(filters: Tensor, waveform: Tensor, share: Share) -> Tensor:

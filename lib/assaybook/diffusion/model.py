@@ -6,6 +6,7 @@ The notebook `diffusion/fit` explains the model and checks it on held-out rows.
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -22,6 +23,7 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import replacing
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed, generator
+from assaybook.base.threads import one_thread_each
 from assaybook.diffusion import layers, linear, samplers, training
 from assaybook.diffusion.columns import Condition, Outcome, as_frame
 from assaybook.diffusion.process import Grid, scales
@@ -30,6 +32,7 @@ FORMAT = 1
 MIN_ROWS, MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 30, 32, 500, 200_000_000
 MAX_CATEGORIES = 10_000  # over all text columns
 _BLOCK = 4096  # particles moved together, few enough to stay in the cache
+_WIDE = 256  # inputs from which a training step gains from several cores
 _BLOCKS = 16  # blocks that share one pass of the mixture network over their rows
 
 
@@ -132,11 +135,12 @@ class Model:
         """One member's draw for each of the row numbers in `blocks`."""
         mean, sd, mixture = layers.standardise(*(part[0] for part in self.mixtures(features[None], member)))
         summary = self.correction.summarise(_context(features, mean, sd))
-        drawn = [
-            mean[rows] + sd[rows] * self._denoise(layers.select(mixture, rows), summary[rows], next(seeds))
-            for rows in blocks
-        ]
-        return torch.cat(drawn).numpy()
+
+        def draw(rows: Tensor, seed: int) -> Tensor:
+            return mean[rows] + sd[rows] * self._denoise(layers.select(mixture, rows), summary[rows], seed)
+
+        with one_thread_each() as each:
+            return torch.cat(list(each(draw, blocks, seeds))).numpy()
 
     def _denoise(self, mixture: list[Tensor], summary: Tensor, seed: int) -> Tensor:
         def score(z: np.ndarray, _: np.ndarray, t: float) -> np.ndarray:
@@ -196,7 +200,7 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
 
     rng = torch.Generator().manual_seed(derive_seed(seed, "networks"))
     mixtures, correction = _networks(features.shape[1], z.shape[1], rng)
-    with torch.no_grad():
+    with torch.no_grad(), one_thread_each() if features.shape[1] < _WIDE else nullcontext():
         folds = training.train_mixtures(mixtures, z, features, rng)[:, :10_000]
         # From here on each row is described by the member that never saw it.
         parts = (part.movedim(0, -1).flatten(-2) for part in mixtures(features[folds]))

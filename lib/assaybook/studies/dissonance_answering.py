@@ -17,7 +17,7 @@ from assaybook.dissonance.language import LanguageModel
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
-from assaybook.studies.dissonance_excerpts import Excerpts
+from assaybook.studies.dissonance_excerpts import FARTHEST, Excerpts
 from assaybook.studies.dissonance_fitting import Recipe, checkpoint_of, conditioned, fit
 from assaybook.studies.dissonance_questions import closed_answers
 
@@ -109,7 +109,7 @@ def answering(
 
     seen = excerpts.embeddings[clips["training"]]
     scaled = (excerpts.embeddings - seen.mean(0)) / (seen.std(0) + 1e-6) * (condition != "no_audio")
-    rows = torch.tensor(scaled, dtype=torch.float32, device=speaker.device)
+    rows = torch.tensor(scaled.clip(-FARTHEST, FARTHEST), dtype=torch.float32, device=speaker.device)
     with seeded(seed, "listener"):
         host = Listener(rows.shape[1], speaker.width, width=width, blanked=blanked).to(rows.device)
     after, host_width = ("entry", rows.shape[1]) if condition == "pre_projection" else ("projection", width)

@@ -18,7 +18,7 @@ from assaybook.lab.records import study
 from assaybook.lab.training import seeded
 from assaybook.studies.dissonance_corpus import prepare
 from assaybook.studies.dissonance_encoders import BANDS
-from assaybook.studies.dissonance_excerpts import Excerpts
+from assaybook.studies.dissonance_excerpts import FARTHEST, Excerpts
 from assaybook.studies.dissonance_fitting import Fitted, Recipe, checkpoint_of, conditioned, fit
 from assaybook.studies.dissonance_scoring import Split, heads_of, scores, splits
 from assaybook.studies.dissonance_stand_ins import CHORDS, control
@@ -64,7 +64,9 @@ class Host(nn.Module):
         )
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        hidden = self.projection(self.dropout((embeddings - self.centre) / self.scale))
+        hidden = self.projection(
+            self.dropout(((embeddings - self.centre) / self.scale).clip(-FARTHEST, FARTHEST))
+        )
         return torch.cat([head(hidden) for head in self.heads], dim=1)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -208,7 +210,7 @@ def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any
     predictions = np.full_like(targets, np.nan)
     for split in splits(excerpts.labels, folds, seed):
         scaler = StandardScaler().fit(excerpts.embeddings[split.training])
-        x = scaler.transform(excerpts.embeddings).astype(float)
+        x = scaler.transform(excerpts.embeddings).astype(float).clip(-FARTHEST, FARTHEST)
         for *_, own in heads_of(excerpts.labels):
             y = targets[:, own]
             rows = split.training[np.isfinite(y[split.training, 0])]

@@ -26,6 +26,8 @@ from assaybook.studies.dissonance_encoders import RATE, frozen_encoder
 FORMAT = 1
 WHISPER = "openai/whisper-tiny"
 
+FARTHEST = 10  # standard deviations at which hosts cut their inputs off, lest one odd clip decide a score
+
 
 @dataclass(frozen=True, eq=False)
 class Excerpts:
