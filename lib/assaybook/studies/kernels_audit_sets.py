@@ -61,7 +61,7 @@ def open_sets(
         if reference.groups is not None and found.groups is None and one_array:
             raise InputError(
                 f"the reference's rows come in groups, and those of {path} have none. Set group_size to the number "
-                "of rows in turn that are cut from one output, or to 1 if each is independent"
+                "of consecutive rows that are cut from one output, or to 1 if each is independent"
             )
     _check_size(reference, FEWEST_ROWS, FEWEST_UNITS)
     if reference.rows.shape[1] > WIDEST:
