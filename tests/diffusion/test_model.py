@@ -239,6 +239,7 @@ def test_numbers_with_a_unit_sign_are_numbers(form):
         (["1.5", "2.5", "?"], "'\\?' in column 'c' is not a number"),
         (["5%", "6%", "$7"], "is not a number"),
         (["0", "5%", "6%", "7%", "8%", "none"], "'none' in column 'c' is not a number"),
+        (["950 €", "1.250 €"], "may mark decimals or thousands"),
         (["7/6/24", "8/6/24"], "is not a date like"),
         (["7-Jan-2024", "8-Jan-2024"], "is not a date like"),
     ],

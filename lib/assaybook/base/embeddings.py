@@ -5,7 +5,6 @@ One row is one sample. Nothing is unpickled. Where a file could be read in two w
 
 import pickle
 import re
-import unicodedata
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,14 +17,13 @@ from assaybook.base.audio import READABLE, UNREADABLE
 from assaybook.base.checks import as_array, as_floats
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in, into_memory
+from assaybook.base.groups import FILE_NAMES, GROUP_NAMES, complete, groups_in
 from assaybook.base.table_layout import find_separator
 
 ARRAYS = frozenset([".npy", ".npz", ".pt", ".pth", ".safetensors"])
 TABLES = frozenset([".csv", ".tsv", ".txt", ".parquet", ".pq"])
 IMAGES = frozenset([".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"])
 ROW_NAMES = re.compile(r"embeddings?|embs?|features?|feats?|activations?", re.IGNORECASE)
-GROUP_NAMES = re.compile(r"(group|track)s?([ _]?id)?", re.IGNORECASE)
-FILE_NAMES = re.compile(r"file([ _]?(name|path))?|fname|path", re.IGNORECASE)
 OTHER_NAMES = re.compile(r"unnamed: \d+|index|idx|row|(\w+[ _])?id|labels?|class|targets?", re.IGNORECASE)
 FEWEST_NAMED_ROWS = 10
 
@@ -82,7 +80,7 @@ def read_groups(path: str | Path, rows: int) -> np.ndarray:
         labels = labels[1:] if len(labels) == rows + 1 else labels
     if labels.shape != (rows,):
         raise InputError(f"{path} gives {labels.size:,} labels for {rows:,} rows; each row needs one")
-    return _complete(labels, path)
+    return complete(labels, path)
 
 
 def _lines(path: Path) -> list[str]:
@@ -90,16 +88,6 @@ def _lines(path: Path) -> list[str]:
         return [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
-
-
-def _complete(labels: np.ndarray, path: Path) -> np.ndarray:
-    """Labels with none missing, and with one spelling for accents and spaces that look alike."""
-    labels = np.char.decode(labels, errors="backslashreplace") if labels.dtype.kind == "S" else labels
-    if len(missing := np.flatnonzero(np.isin(labels.astype(str), ["", "nan", "None", "<NA>"]))):
-        raise InputError(f"{path}: {len(missing)} row(s) have no group, first at index {missing[0]}")
-    if labels.dtype.kind != "U":
-        return labels
-    return np.array([unicodedata.normalize("NFKC", label) for label in labels.tolist()])
 
 
 def _load(path: Path) -> Any:
@@ -128,22 +116,6 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _groups_in(entries: Any, rows: int, path: Path) -> tuple[np.ndarray | None, list[str]]:
-    """The labels, and a note, from an entry or column of groups, or else of tracks or files that repeat."""
-    named = sorted((name for name in entries if GROUP_NAMES.fullmatch(str(name))), key=str.lower)
-    for name in [*named, *(name for name in entries if FILE_NAMES.fullmatch(str(name)))]:
-        given = entries[name]
-        labels = np.hstack(given) if isinstance(given, list | tuple) and given else np.asarray(given)
-        if labels.shape != (rows,):
-            if name in named:
-                raise InputError(f"{path}: its groups must give one label to each of the {rows} rows")
-            continue
-        labels = labels.astype(str) if labels.dtype == object else labels
-        if name.lower().startswith("group") or int(name not in named) < len(np.unique(labels)) < rows:
-            return _complete(labels, path), [f"Rows with the same {name!r} form a group."]
-    return None, []
-
-
 def _from_arrays(
     path: Path, *, grouped: bool = True
 ) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
@@ -165,7 +137,7 @@ def _from_arrays(
             raise InputError(f"{path} holds a list of tensors of different widths; save one matrix")
         content = np.concatenate(parts)
     values = _matrix(content, str(path))
-    groups, note = _groups_in(entries, len(values), path) if grouped and values.ndim == 2 else (None, [])
+    groups, note = groups_in(entries, len(values), path) if grouped and values.ndim == 2 else (None, [])
     return values, groups, (*notes, *note)
 
 
@@ -211,9 +183,8 @@ def _from_folder(folder: Path) -> Embeddings:
         raise InputError(f"{root} has several folders ({', '.join(models[:8])}); name one encoder's folder")
     arrays, labels, notes = zip(*(_from_arrays(file, grouped=len(files) == 1) for file in files), strict=True)
     parts = [np.atleast_2d(array) for array in arrays]
-    if len(parts) > 1 and {part.shape for part in parts} == {
-        (len(parts[0]), 1)
-    }:  # one column vector a sample
+    column_vectors = len(parts) > 1 and all(part.shape == (len(parts[0]), 1) for part in parts)
+    if column_vectors:
         parts = [part.T for part in parts]
     for path, part in zip(files, parts, strict=True):
         if part.shape[1] != parts[0].shape[1]:
@@ -250,7 +221,7 @@ def _from_table(path: Path) -> Embeddings:
         )
     unused = [repr(name) for name in frame.columns.difference(used, sort=False)]
     notes = [f"These columns are not features: {', '.join(unused[:8])}."] * bool(unused)
-    groups, note = _groups_in(frame, len(rows), path)
+    groups, note = groups_in(frame, len(rows), path)
     return Embeddings(path.name, rows, groups, (*notes, *note), tuple(used))
 
 
@@ -280,9 +251,8 @@ def _features(frame: Any, path: Path) -> tuple[np.ndarray, list[Any]]:
     if len(whole) > 1 and (counts or (whole[0] and not whole[1:].any() and frame.iloc[:, 0].is_unique)):
         frame, rows, whole = frame.iloc[:, 1:], rows[:, 1:], whole[1:]
     inner = np.flatnonzero(~whole)
-    if (
-        len(whole) > 2 and 0 < whole.sum() <= max(2, len(inner)) and np.ptp(inner) < len(inner)
-    ):  # only at the ends
+    only_at_the_ends = len(inner) > 0 and np.ptp(inner) < len(inner)
+    if len(whole) > 2 and only_at_the_ends and 0 < whole.sum() <= max(2, len(inner)):
         raise InputError(
             f"{path}: column {frame.columns[whole.argmax()]!r} holds whole numbers, unlike the others. Name "
             "it 'label' or 'group' if it is no feature, or save the matrix as .npy if it is one"

@@ -9,11 +9,11 @@ import codecs
 import csv
 import io
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
-from math import inf, isclose
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -34,8 +34,8 @@ from assaybook.base.table_layout import (
     is_number,
     ragged_row,
 )
+from assaybook.base.table_totals import sign_of_totals
 
-_TOTALS = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 UNITS = "%$€£¥"
 _BLOCK = 1 << 17  # bytes scanned at once, few enough to stay in the cache
 
@@ -92,7 +92,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     cells = pa.table({"cells": column.astype("string")})["cells"]
-    if _dots_are_decimal(column.attrs.get("separator"), column.attrs.get("decimal")):
+    if _dots_are_decimal(column.attrs):
         with suppress(pa.ArrowInvalid):
             return cells.cast(pa.float64()).to_numpy()
     parsed = _parse_numbers(cells, column.attrs.get("decimal"), column)
@@ -111,13 +111,17 @@ def without_unit(column: pd.Series) -> pd.Series:
         cells = column.dropna()
         signed = cells.str.contains(unit, regex=False)
         if signed.any() and not cells[~signed].str.contains("[1-9]").any():
-            return column.str.replace(unit, "")
+            bare = column.str.replace(unit, "")
+            bare.attrs = {**column.attrs, "unit": unit}
+            return bare
     return column
 
 
-def _dots_are_decimal(separator: str | None, decimal: str | None) -> bool:
-    """Semicolons come from places where 1.250 is more than a thousand, so there a number must settle it."""
-    return decimal == "." if decimal else separator != ";"
+def _dots_are_decimal(source: Mapping[Any, Any]) -> bool:
+    """Semicolons and euros come from places where 1.250 is over a thousand, so there a number must settle it."""
+    if decimal := source.get("decimal"):
+        return decimal == "."
+    return source.get("separator") != ";" and source.get("unit") != "€"
 
 
 def _read_parquet(path: Path, as_text: bool) -> pd.DataFrame:
@@ -154,7 +158,7 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
             columns[index] = column if parsed is None else parsed
         elif column.type == pa.null():
             columns[index] = column.cast(pa.float64())
-    if label := _totals(columns):
+    if label := sign_of_totals(columns):
         raise InputError(
             f"{locate(source, len(columns[0]) - 1)}: '{label}' looks like a row of totals; remove it"
         )
@@ -165,34 +169,6 @@ def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
         raise InputError(f"{path}, line {layout.skip}: two columns are called {twice!r}; rename one")
     frame.attrs = source.attrs
     return frame
-
-
-def _totals(columns: list[pa.ChunkedArray]) -> str:
-    """What marks the last row as totals, if anything: a label that opens it, or a sum beside a label or a gap."""
-    last = len(columns[0]) - 1
-    ends = [(column, column[last].as_py()) for column in columns]
-    column, first = next(((column, cell) for column, cell in ends if cell not in (None, "")), ends[0])
-    if _TOTALS.fullmatch(str(first)) and pc.index(column, first).as_py() == last:
-        return first
-    if last > 2 and any(
-        column.null_count == 1 if cell is None else _TOTALS.match(str(cell)) for column, cell in ends
-    ):
-        return next(
-            (
-                str(cell)
-                for column, cell in ends
-                if type(cell) in (int, float) and _is_sum(cell, column[:last])
-            ),
-            "",
-        )
-    return ""
-
-
-def _is_sum(cell: float, above: pa.ChunkedArray) -> bool:
-    """Whether `cell` is their sum, and too far beyond each of them for that to be chance."""
-    return cell > 2 * (pc.max(above).as_py() or inf) > 0 and isclose(
-        cell, pc.sum(above).as_py(), rel_tol=1e-6
-    )
 
 
 def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
@@ -226,7 +202,7 @@ def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
                 null_values=MISSING,
                 strings_can_be_null=not as_text,
                 # The separator is in no number, so doubtful ones stay text, for `_parse_numbers` to judge.
-                decimal_point=layout.decimal or ("." if _dots_are_decimal(layout.separator, None) else ";"),
+                decimal_point=layout.decimal or ("." if _dots_are_decimal(vars(layout)) else ";"),
             ),
         )
     except pa.ArrowInvalid:
@@ -302,7 +278,7 @@ def _parse_numbers(
     if not marks:
         return None
     if len(marks) == 2 and not decimal:
-        doubtful = "," if _dots_are_decimal(source.attrs.get("separator"), None) else "[,.]"
+        doubtful = "," if _dots_are_decimal(source.attrs) else "[,.]"
         if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
             cell = cells[row].as_py()
             raise InputError(

@@ -72,9 +72,8 @@ def _days(column: pd.Series) -> np.ndarray:
         raise InputError(
             f"{locate(column, row)}: {column.iloc[row]!r} in column {column.name!r} is not a date like 2026-12-31"
         )
-    return (dates.dt.tz_localize(None).to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(
-        1, "D"
-    )
+    times = dates.dt.tz_localize(None).to_numpy("datetime64[us]")  # nanoseconds would end in 2262
+    return (times - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
 def _kind(column: pd.Series) -> str:

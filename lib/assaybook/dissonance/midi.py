@@ -45,9 +45,8 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
     unreleased: Counter[tuple[int, int]] = Counter()
     for _, message in events:
         if message.type in ("note_on", "note_off"):
-            unreleased[message.channel, message.note] += (
-                1 if message.type == "note_on" and message.velocity else -1
-            )
+            struck = message.type == "note_on" and message.velocity
+            unreleased[message.channel, message.note] += 1 if struck else -1
     now, last, tempo = 0.0, 0, 500_000
 
     def end(channel: int, key: int) -> None:

@@ -64,9 +64,8 @@ def _is_whole(file: Path) -> bool:
 
 def _write_features(file: Path, source: Examples, shape: tuple[int, ...]) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": (len(source.bonafide), *shape)}
-    with file.open(
-        "wb"
-    ) as stream:  # a memory map would outlive an error, and Windows could not delete its file
+    # A memory map would outlive an error, and Windows could then not delete its file.
+    with file.open("wb") as stream:
         np.lib.format.write_array_header_1_0(stream, header)
         # Two clips at a time keep the convolutions' activations small, which is faster on a CPU.
         for rows in progress(source.batches(2), "encoding"):

@@ -23,17 +23,24 @@ def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
     sets: dict[str, pd.DataFrame] = {}
     for corpus in corpora:
         root = Path(_unpacked(corpus) if isinstance(corpus, Input) else corpus)
-        inside = tuple(os.path.join(os.path.normpath(path), "") for path in (root.absolute(), root.resolve()))  # noqa: PTH118
         for name, clips in read_corpus(root).items():
-            if stray := next(
-                (path for path in clips.path if not os.path.normpath(path).startswith(inside)), None
-            ):
-                raise InputError(
-                    f"{stray} is outside {root}, so the cache would miss a change to it; move or link its folder in"
-                )
+            _require_inside(root, clips)
             if name in sets and name not in ("train", "dev"):
                 raise InputError(f"two corpora have a set called {name!r}; rename one's folder")
             sets.setdefault(name, clips)
+    _require_apart(sets)
+    return sets
+
+
+def _require_inside(root: Path, clips: pd.DataFrame) -> None:
+    """A trial is keyed by the hash of `root`, which must therefore cover all its audio."""
+    inside = tuple(os.path.normpath(path) + os.sep for path in (root.absolute(), root.resolve()))
+    for path in clips.path:
+        if not os.path.normpath(path).startswith(inside):
+            raise InputError(f"{path} is outside {root}; move its folder in, or put a link to it there")
+
+
+def _require_apart(sets: dict[str, pd.DataFrame]) -> None:
     for seen in sorted({"train", "dev"} & set(sets)):
         files = set(map(os.path.normpath, sets[seen].path))
         for name, clips in sets.items():
@@ -42,7 +49,6 @@ def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
                     f"the sets {name!r} and {seen!r} share {len(shared):,} file(s), such as {min(shared)}; "
                     "list each file in one set only"
                 )
-    return sets
 
 
 def held_out(sets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:

@@ -90,9 +90,8 @@ def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False)
     kept = pairs[pairs.found]
     contents = kept.audio.map({name: content_hash(folder / "audios" / name) for name in kept.audio.unique()})
     stage = kept.split.map(list(SPLITS).index)
-    kept = kept[stage == stage.groupby(contents).transform("max")].reset_index(
-        drop=True
-    )  # copies stay in the last
+    in_last_split = stage == stage.groupby(contents).transform("max")  # of all the copies of a track
+    kept = kept[in_last_split].reset_index(drop=True)
     for split in SPLITS:
         if kept.audio[kept.split == split].nunique() < (needed := 1 + (split == "test")):
             raise InputError(f"{folder} needs at least {needed} {split} track(s) with audio")

@@ -102,9 +102,8 @@ def run(
     """
     single = {name: KERNELS[name] for name in tests if name in KERNELS}
     single |= {name: kernels.Gaussian(scale=float(name[2:])) for name in tests if name.startswith("c=")}
-    resampling = (
-        "swap" if len(x) == len(y) else "permutation"
-    )  # the authors' choice; drawn rows have no order
+    # The authors' choice, which is valid here because drawn rows are in random order.
+    resampling = "swap" if len(x) == len(y) else "permutation"
     mmdagg = partial(kernels.mmdagg, x, y, grid="published", resampling=resampling, device=device)
     few = x[:FRECHET_ROWS], y[: len(y) * min(FRECHET_ROWS, len(x)) // len(x)]  # in the sets' own proportion
     others: dict[str, Any] = {
