@@ -13,6 +13,11 @@ from assaybook.cli import CommandError, build
 AWKWARD = """<b id="x">"it's"</b> </script><script>window.ran=1</script> ![a](b.png) *c* $d$ {e} \\ é"""
 
 
+def every_file(folder):
+    """Hidden ones too, which `content_hash` passes over."""
+    return {file: content_hash(file) for file in folder.rglob("*") if file.is_file()}
+
+
 def results(folder):
     return json.loads((folder / "results.json").read_bytes())
 
@@ -20,14 +25,14 @@ def results(folder):
 def test_a_run_leaves_a_page_on_which_the_users_text_stays_text(command, toy, tmp_path, tab):
     (tmp_path / "notes.txt").write_text("beside the shell")
     (tmp_path / "random.py").write_text("raise SystemExit('a module was shadowed')")
-    before = content_hash(toy)
+    before = every_file(toy)
     options = ["-p", f"label={AWKWARD}", "-p", "notes=notes.txt", "--out", "out {x}"]
     done = command("run", "toy/coin", *options, cwd=tmp_path, ASSAYBOOK_PROJECT=str(toy))
     assert done.returncode == 0, done.stderr
 
     out = tmp_path / "out {x}"
     assert {file.name for file in out.iterdir()} == {"index.html", "coin.ipynb", "results.json", "counts.csv"}
-    assert content_hash(toy) == before
+    assert every_file(toy) == before
     assert results(out)["parameters"]["label"] == AWKWARD
     assert results(out)["values"]["notes"]["value"] == "beside the shell"
     assert results(out)["claims"]["biased"]["verdict"] == "consistent"
@@ -135,12 +140,12 @@ def test_a_sweep_replaces_no_file_of_the_user(command, toy, file):
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(command, toy, arguments, cause):
-    before = content_hash(toy)
+    before = every_file(toy)
     done = command(*arguments, cwd=toy)
     assert done.returncode == 2
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) == 1
-    assert content_hash(toy) == before
+    assert every_file(toy) == before
 
 
 def test_hidden_files_that_macos_leaves_are_passed_over(command, toy):
@@ -166,13 +171,13 @@ def test_list_shows_parameters_without_importing_anything_heavy(command, toy):
 
 
 def test_build_executes_only_what_changed_and_reports_warnings(command, toy):
-    sources = content_hash(toy / "notebooks")
+    sources = every_file(toy / "notebooks")
     first = command("build", cwd=toy)
     assert (first.returncode, first.stderr) == (0, "Executing toy/coin\n")
     front = (toy / "_build/html/book/index.html").read_text(encoding="utf-8")
     assert 'data-verdict="consistent"' in front
     assert "Heads came up 95% of the time" in front
-    assert content_hash(toy / "notebooks") == sources
+    assert every_file(toy / "notebooks") == sources
 
     (toy / "book/toy/index.md").write_text("# Coins\n\n[gone](gone.md)\n")
     second = command("build", cwd=toy)
