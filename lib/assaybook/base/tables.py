@@ -107,8 +107,10 @@ def numbers(column: pd.Series) -> np.ndarray:
 
 def without_unit(column: pd.Series) -> pd.Series:
     """Text less its per cent or currency sign, if every number in it but 0 has that one."""
-    for unit in UNITS if pd.api.types.infer_dtype(column) == "string" else "":
-        cells = column.dropna()
+    if pd.api.types.infer_dtype(column) != "string":
+        return column
+    cells = column.dropna()
+    for unit in UNITS:
         signed = cells.str.contains(unit, regex=False)
         if signed.any() and not cells[~signed].str.contains("[1-9]").any():
             bare = column.str.replace(unit, "")
