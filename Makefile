@@ -1,4 +1,5 @@
 PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 READY := .venv/ready
 
@@ -26,7 +27,15 @@ benchmark: $(READY)
 lock:
 	$(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > requirements.lock
 
-$(READY): pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
+$(READY): .venv/pyvenv.cfg pyproject.toml requirements.lock
 	$(BIN)/python -m pip install -q -c requirements.lock -e ".[dev,cluster,models,recipes]"
 	touch $@
+
+# An older Python, such as Debian's own, installs uv, which finds or downloads the one that we need.
+.venv/pyvenv.cfg: .python-version
+	if $(PYTHON) -c 'import sys; sys.exit(sys.version_info < tuple(map(int, "$(VERSION)".split("."))))'; then \
+		$(PYTHON) -m venv --clear .venv; \
+	else \
+		$(PYTHON) -m venv .venv-uv && .venv-uv/bin/python -m pip install -q uv && \
+		.venv-uv/bin/uv venv --clear --python $(VERSION) .venv && $(BIN)/python -m ensurepip && rm -r .venv-uv; \
+	fi

@@ -2,8 +2,7 @@
 name: assaybook
 channels: [conda-forge]
 dependencies:
-  - python=3.11
-  - pytorch-cpu=2.13.0
+  - python=3.15
   - pip
   - pip:
       - -c requirements.lock

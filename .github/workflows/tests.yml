@@ -25,7 +25,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Install
         run: python -m pip install -c requirements.lock -e ".[dev,cluster,models,recipes]"
       - name: Install Chromium

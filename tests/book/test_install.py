@@ -1,5 +1,6 @@
 """The package as a user gets it: in a new environment, away from the checkout."""
 
+import itertools
 import json
 import os
 import re
@@ -7,6 +8,8 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
+import tomllib
 
 import numpy as np
 import pytest
@@ -34,7 +37,7 @@ def the_readme_works(programs, cwd):
     commands = [shlex.split(line, comments=True) for line in re.findall(r"^assaybook (.*)", readme, re.M)]
     assert examples
     assert commands
-    call(programs / "python", "-X", "utf8", "-c", "\n".join(examples), cwd=cwd)
+    call(programs / "python", "-c", "\n".join(examples), cwd=cwd)
     for seed, file in enumerate(dict.fromkeys(re.findall(r"=(\w+\.npy)", readme))):
         np.save(cwd / file, np.random.default_rng(seed).normal(size=(400, 16)))
     for words in commands:
@@ -99,3 +102,46 @@ def test_the_conda_environment_runs_a_notebook(tmp_path):
     call(*inside, "jupyter", "lab", "--version", cwd=tmp_path)
     call(*inside, "jupyter", "execute", "clone/notebooks/tube/tangent_bound.ipynb", cwd=tmp_path)
     shutil.rmtree(tmp_path / "env")
+
+
+def lower_bounds():
+    """Each requirement of the package and its extras, pinned at the least version that it allows."""
+    package = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    wanted = [*package["dependencies"], *itertools.chain(*package["optional-dependencies"].values())]
+    return [
+        f"{found[1]}=={found[2]}" for line in wanted if (found := re.match(r"([\w-]+).*?>=([\d.]+)", line))
+    ]
+
+
+def test_the_lower_bounds_install_and_pass(tmp_path):
+    (pins := tmp_path / "pins.txt").write_text("\n".join(lower_bounds()))
+    call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
+    python = tmp_path / "env" / SCRIPTS / "python"
+    call(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--no-compile",
+        "-c",
+        pins,
+        "-e",
+        ".[dev,cluster,models,recipes]",
+        cwd=ROOT,
+    )
+    # The notebooks' stored text and the site's pictures belong to the pinned versions.
+    call(python, "-m", "pytest", "-q", "-n", "auto", "tests", "lib", "--ignore=tests/book", cwd=ROOT)
+    runs_a_notebook(python.with_name("assaybook"), cwd=tmp_path)
+    shutil.rmtree(tmp_path / "env")
+
+
+def test_make_book_sets_up_on_the_systems_own_python(tmp_path, monkeypatch):
+    """If that one is too old, uv finds the Python that runs this test, and has nothing to download."""
+    if not (python := shutil.which("python3", path="/usr/bin")):
+        pytest.skip("needs /usr/bin/python3")
+    monkeypatch.setenv("PATH", sysconfig.get_config_var("BINDIR"), prepend=os.pathsep)
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    call("git", "clone", ROOT, "clone", cwd=tmp_path)
+    call("make", ".venv/ready", f"PYTHON={python}", cwd=tmp_path / "clone")
+    call(tmp_path / "clone/.venv/bin/assaybook", "build", "--no-execute", cwd=tmp_path / "clone")
+    shutil.rmtree(tmp_path / "clone")
