@@ -1,27 +1,30 @@
-"""The one audio reader: any file that libsndfile decodes, as mono float32 at the rate asked for.
+"""The one audio reader: any sound that FFmpeg decodes, a video's too, as mono float32 at the rate asked for.
 
 Full scale is 1, whatever the file's sample format. Channels are averaged. A file that cannot be used raises
-an `InputError` that starts with its path. soundfile and soxr are imported on first use.
+an `InputError` that starts with its path. PyAV and soxr are imported on first use.
 """
 
-from collections import deque
+import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from assaybook.base.audio_lengths import CONVERT, PADDING, cut_short, true_length
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
 
-READABLE = {".aif", ".aiff", ".au", ".caf", ".flac", ".mp3", ".oga", ".ogg", ".opus", ".rf64", ".w64", ".wav"}
-# Listed by `audio_files` so that a folder's reader names them, where skipping would hide them.
-UNREADABLE = {".aac", ".ape", ".m4a", ".mp4", ".webm", ".wma", ".wv"}
-BLOCK_SECONDS = 4
+# What counts as audio in a folder. A file that is named by itself may have any suffix.
+SOUNDS = frozenset(
+    [
+        *(".3gp", ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".avi"),
+        *(".caf", ".flac", ".m4a", ".m4b", ".m4v", ".mka", ".mkv", ".mov", ".mp2", ".mp3"),
+        *(".mp4", ".mpeg", ".mpg", ".oga", ".ogg", ".ogv", ".opus", ".rf64", ".sph", ".w64"),
+        *(".wav", ".wave", ".webm", ".wma", ".wmv", ".wv"),
+    ]
+)
 CANCELLED = 1e-4  # the share of the channels' energy below which their average is no longer the recording
 
 
@@ -39,18 +42,23 @@ def audio_blocks(
     sample_rate = whole_number(sample_rate, "sample_rate")
     start = real_number(start, "start", low=0)
     seconds = None if seconds is None else real_number(seconds, "seconds", low=0, inclusive=False)
-    with _opened(path) as (file, length):
-        rate = file.samplerate
-        first = round(start * rate)
-        if first and length is not None and first >= length:
-            raise InputError(f"{path}: ends at {length / rate:.2f} s, before {start:g} s")
-        if first and file.can_seek():
-            file.seek(first)
-        else:
-            deque(_decoded(file, 0, first, length), maxlen=0)
-        last = file.frames if seconds is None else first + max(1, round(seconds * rate))
-        blocks = _decoded(file, first, last, length)
-        yield from resampled(mixed_down(blocks, str(path)), rate, sample_rate)
+    from assaybook.base.decoding import decoded
+
+    blocks, rate = decoded(path, start), None
+    # Files that were joined may change their rate on the way.
+    for rate, run in itertools.groupby(blocks if seconds is None else _first(seconds, blocks), itemgetter(0)):
+        yield from resampled(mixed_down((block for _, block in run), str(path)), rate, sample_rate)
+    if rate is None:
+        raise InputError(f"{path}: holds no samples")
+
+
+def _first(seconds: float, blocks: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:
+    for rate, block in blocks:
+        wanted = max(1, round(seconds * rate))
+        yield rate, block[:wanted]
+        if wanted <= len(block):
+            return
+        seconds = (wanted - len(block)) / rate
 
 
 def mixed_down(blocks: Iterable[np.ndarray], name: str) -> Iterator[np.ndarray]:
@@ -94,11 +102,10 @@ def resampled(blocks: Iterable[np.ndarray], from_rate: float, to_rate: float) ->
 
 
 def audio_seconds(path: str | PathLike[str]) -> float:
-    """A file's length. It is decoded only if it was written to a pipe, and does not say."""
-    with _opened(path) as (file, length):
-        if length is None:
-            length = sum(map(len, _decoded(file, 0, file.frames, None)))
-        return float(length / file.samplerate)
+    """A file's length, without decoding it."""
+    from assaybook.base.decoding import seconds_in
+
+    return seconds_in(path)
 
 
 def audio_files(folder: str | PathLike[str]) -> list[Path]:
@@ -106,45 +113,6 @@ def audio_files(folder: str | PathLike[str]) -> list[Path]:
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
-    files = files_in(root, READABLE | UNREADABLE)
-    if not files:
-        raise InputError(f"{root}: holds no audio files (WAV, FLAC, MP3, Ogg, Opus or AIFF)")
+    if not (files := files_in(root, SOUNDS)):
+        raise InputError(f"{root}: holds no audio files, such as WAV, FLAC, MP3 or M4A")
     return files
-
-
-@contextmanager
-def _opened(path: str | PathLike[str]) -> Iterator[tuple[Any, int | None]]:
-    """The open file, and its `true_length`."""
-    import soundfile
-
-    class Forward(soundfile.SoundFile):
-        # soundfile seeks after every read of a seekable file, and each seek makes an MP3 decoder click.
-        def seekable(self) -> bool:
-            return False
-
-        can_seek = soundfile.SoundFile.seekable
-
-    source = Path(path)
-    if not source.is_file():
-        raise InputError(f"{path}: {'is a folder, not a file' if source.is_dir() else 'no such file'}")
-    if not source.stat().st_size:
-        raise InputError(f"{path}: the file is empty")
-    if (suffix := source.suffix.lower()) in UNREADABLE | {".raw"}:
-        raise InputError(f"{path}: {suffix} files cannot be read; {CONVERT}")
-    try:
-        with Forward(source) as file:
-            yield file, true_length(source, file)
-    except soundfile.LibsndfileError as error:  # its own words mislead: a bad MP3 "does not exist"
-        raise InputError(f"{path}: is damaged, unreadable or not audio") from error
-    except UnicodeEncodeError:
-        raise InputError(f"{str(path)!a}: its name is not UTF-8 text; rename it") from None
-
-
-def _decoded(file: Any, at: int, last: int, length: int | None) -> Iterator[np.ndarray]:
-    """Blocks from sample `at`, where the file stands, to sample `last` or the end."""
-    most = BLOCK_SECONDS * file.samplerate
-    while at < last and len(block := file.read(min(most, last - at), "float32", always_2d=True)):
-        at += len(block)
-        yield block
-    if at < last and length and at + PADDING < length:
-        raise cut_short(file.name, at / length)
