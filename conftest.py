@@ -32,6 +32,12 @@ def outside_folder():
     return OUTSIDE
 
 
+@pytest.fixture(scope="session")
+def case():
+    """`case("prices.csv")` is one of the made-up files in `tests/cases`, which were once misread or refused."""
+    return (ROOT / "tests/cases").joinpath
+
+
 @pytest.fixture
 def outside_data(monkeypatch):
     """`outside_data("aasist")` is that folder of data we may not ship, or a skip. Inputs then find it too."""
@@ -53,7 +59,7 @@ def command():
         return subprocess.run(
             [sys.executable, "-P", "-m", "assaybook.cli", *map(str, arguments)],
             cwd=cwd,
-            env=os.environ | {"PYTHONUTF8": "1"} | environment,
+            env=os.environ | environment,
             capture_output=True,
             encoding="utf-8",
         )

@@ -74,6 +74,7 @@ parts:
     chapters:
       - file: book/manual/install
       - file: book/manual/commands
+      - file: book/manual/files
       - file: book/manual/kernels
       - file: book/manual/audit
       - file: book/manual/dissonance

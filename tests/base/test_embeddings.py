@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
+from assaybook import kernels
 from assaybook.base.embeddings import read_embeddings, read_groups
 from assaybook.base.errors import InputError
 
@@ -115,7 +116,7 @@ def with_cell(value):
         ("a.npy", lambda p: np.save(p, with_cell(np.nan).astype(float)), "NaN .* first at index 4"),
         ("a.csv", lambda p: with_cell(np.nan).to_csv(p), "line 6: an empty, NaN"),
         ("a.csv", lambda p: with_cell("failed").to_csv(p), "line 6: 'failed' in column 'f1'"),
-        ("a.csv", lambda p: NAMED.assign(digit=np.arange(12) % 3).to_csv(p), "'digit' holds whole numbers"),
+        ("a.csv", lambda p: NAMED.assign(digit=np.arange(12) % 3).to_csv(p), "'digit' is unlike"),
         ("a.csv", lambda p: pd.DataFrame({"e": ["[1.5 ... 2.5]"] * 3}).to_csv(p), "lists of numbers"),
         ("a.npy", lambda p: np.save(p, np.ones((4, 3, 2))), "average or flatten"),
         ("a.npy", lambda p: np.save(p, np.ones(9)), "one list of 9"),
@@ -126,7 +127,7 @@ def with_cell(value):
         ("a.npz", lambda p: np.savez(p, mu=ROWS[0], sigma=np.eye(5)), "only a mean and a covariance"),
         ("a.npz", lambda p: np.savez(p, x=ROWS, groups=[1, 2]), "one label to each"),
         ("a.pt", lambda p: torch.save((TENSOR[:5], torch.arange(5)), p), "such as labels"),
-        ("a.csv", lambda p: pd.DataFrame({"e": ["[1.5, 2]", "[1.5]"] * 2}).to_csv(p), "have 1 to 2"),
+        ("a.csv", lambda p: pd.DataFrame({"e": ["[1.5, 2]", "[1.5]"] * 2}).to_csv(p), "equally long"),
         ("a.h5", lambda p: p.touch(), "are read from"),
         ("a.npy", lambda p: None, "no such file"),
         ("a", lambda p: p.mkdir(), "holds no arrays"),
@@ -215,7 +216,7 @@ def test_a_row_without_a_group_is_named(tmp_path, labels):
 
 def test_several_columns_of_whole_numbers_beside_the_features_are_refused(tmp_path):
     NAMED.assign(fold=np.arange(12) % 3, year=2000 + np.arange(12) // 2).to_csv(tmp_path / "x.csv")
-    with pytest.raises(InputError, match="'fold' holds whole numbers"):
+    with pytest.raises(InputError, match="'fold' is unlike"):
         read_embeddings(tmp_path / "x.csv")
 
 
@@ -223,3 +224,27 @@ def test_a_folder_of_column_vectors(tmp_path):
     for number, row in enumerate(ROWS):
         np.save(tmp_path / f"{number:02}.npy", row[:, None])
     np.testing.assert_array_equal(read_embeddings(tmp_path).rows, ROWS)
+
+
+def test_the_header_that_pandas_writes_above_counts_is_no_row(case):
+    real, generated = (read_embeddings(case(f"counts-{name}.csv")).rows for name in ("real", "generated"))
+    assert len(real) == len(generated) == 120
+    assert kernels.kid(real, generated).value == pytest.approx(182.17, abs=0.005)
+    assert kernels.mmd_test(real, generated, kernel="cubic").p_value == pytest.approx(0.002, abs=1e-4)
+
+
+@pytest.mark.parametrize("features", [["f*"], ["f0:f31"], [f"f{i}" for i in range(32)]])
+def test_a_measurement_beside_numbered_features_must_be_settled(case, features):
+    files = [case(f"duration-{name}.csv") for name in ("real", "generated")]
+    with pytest.raises(InputError, match=r"'duration' is unlike the others.* set features"):
+        read_embeddings(files[0])
+    real, generated = (read_embeddings(file, features=features) for file in files)
+    assert kernels.kad(real.rows, generated.rows).value == pytest.approx(1.43, abs=0.005)
+    assert "Other columns: 'duration'" in real.notes[0]
+
+
+def test_all_that_is_left_out_is_named(tmp_path):
+    np.savez(tmp_path / "a.npz", features=ROWS, logits=ROWS[:, :2])
+    (tmp_path / "more.h5").touch()
+    notes = " ".join(read_embeddings(tmp_path).notes)
+    assert "'logits'" in notes and "more.h5" in notes

@@ -1,9 +1,12 @@
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from assaybook.base.errors import InputError
-from assaybook.base.tables import locate, numbers, read_table
+from assaybook.base.table_cells import locate, numbers
+from assaybook.base.tables import how_read, read_table
 
 CLEAN = "name,score,count\na,0.5,3\nb,-1.25,4\nc,1234.5,5\n"
 HOUSES = "id,district,price\n" + "1,north,250\n" * 40
@@ -64,7 +67,7 @@ def test_matrices_from_pandas_return_exactly(read, header, index, width):
 
 @pytest.mark.parametrize(
     "text",
-    ["0,1,2\n3,4,5\n6,7,8\n", "0.1,oops,0.3\n1.5,2.5,3.5\n1.5,2.5,3.5\n", "a x\nb y\nc z\n", "1\n2\n3\n"],
+    ["0,4,2\n3,4,5\n6,7,8\n", "#1,0.5\n#2,0.7\n#3,0.1\n", "a x\nb y\nc z\n", "1\n2\n3\n"],
 )
 def test_a_first_row_of_data_is_not_taken_for_a_header(read, text):
     assert len(read(text)) == 3
@@ -112,10 +115,14 @@ def test_missing_cells_keep_their_rows(read):
         ("a;b\n\n1;12\n2;1,234\n", r"line 4: the comma in '1,234'"),
         ("area;price\n80;250.000\n45;99.500\n12;950\n", r"line 2: the point in '250\.000'"),
         ("lat;weight;height\n52.5201;1,250;0,5\n48.1372;2,375;1,5\n", "line 2: the comma in '1,250'"),
-        (HOUSES + ",Total,9\n", "line 42: 'Total' looks like a row of totals"),
-        (HOUSES + ",,10000\n", "line 42: '10000' looks like a row of totals"),
-        (HOUSES + "41,Total (all),10000\n", "line 42: '10000' looks like a row of totals"),
-        (CLEAN + "Total,1233.75,12\n", "line 5: 'Total' looks like a row of totals"),
+        (HOUSES + ",Total,10010\n", "line 42: 10010 is its column's sum"),
+        ("0,1,2\n3,4,5\n6,7,8\n", "line 1: 0, 1, 2 may name the columns or be a row; set header"),
+        ("0.1,oops,0.3\n" + "1.5,2.5,3.5\n" * 2, "set header"),
+        ("400.5,410.5\n" + "0.1,0.2\n" * 9, "set header"),
+        ("land,2019,2021\n" + "a,1.5,2.5\n" * 9, "set header"),
+        (HOUSES + ",,10000\n", "line 42: 10000 is its column's sum"),
+        (HOUSES + "41,Total (all),10000\n", "line 42: 10000 is its column's sum"),
+        (CLEAN + "Total,1233.75,12\n", "line 5: 12 is its column's sum"),
         (CLEAN.encode() + b"a,1,1\n" * 5000 + b"caf\xe9,1,1\n", "not UTF-8"),
         ("a,a\n1.5,2\n", "two columns are called 'a'"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quotation mark"),
@@ -167,3 +174,61 @@ def test_one_line_anywhere_can_settle_what_a_mark_means(read, text, first):
 def test_one_named_column_is_not_split(read, cells):
     text = "\n".join(["name", *map(str, cells)]).replace(".", ",")
     assert read(text, header=True).to_dict("list") == {"name": cells}
+
+
+def test_years_may_be_a_header_and_a_sum_may_be_an_operation(case):
+    with pytest.raises(InputError, match="set header"):
+        read_table(case("years-as-header.csv"))
+    assert [len(read_table(case("years-as-header.csv"), header=choice)) for choice in (True, False)] == [
+        40,
+        41,
+    ]
+    assert read_table(case("operation-called-sum.csv")).op.tolist() == ["matmul", "conv", "relu", "sum"]
+
+
+def test_each_option_settles_its_doubt(read):
+    assert read("a;b\n1;1,234\n", decimal=",").b[0] == 1.234
+    assert read("a;b\n1;1,234\n", decimal=".").b[0] == 1234
+    assert read("a;b\n1;250.000\n", decimal=",").b[0] == 250_000
+    assert read("1,5\n2,5\n", separator="tab", decimal=",")[0].tolist() == [1.5, 2.5]
+    assert read("code,n\n007,1\n7,2\n", categories=["code"]).code.tolist() == ["007", "7"]
+    with pytest.raises(InputError, match="did you mean 'tab'"):
+        read(CLEAN, separator="tabs")
+
+
+def test_the_marks_of_a_gap_can_be_named(read):
+    text = "region,sales\nNA,?\nEU,2.5\n?,999.0\nEU,1\n"
+    with pytest.raises(InputError, match=r"line 2: '\?' .* set missing"):
+        numbers(read(text).sales)
+    assert read(text).region[0] == "NA"
+    frame = read(text, missing=["?", "999"])
+    assert frame.isna().to_dict("list") == {"region": [0, 0, 1, 0], "sales": [1, 0, 1, 0]}
+    assert read(text, missing=["NA", "?"]).region.isna().tolist() == [1, 0, 1, 0]
+
+
+def test_a_compressed_table_is_read_and_its_lines_are_found(tmp_path):
+    (path := tmp_path / "table.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert read_table(path).to_dict("list") == EXPECTED
+    assert locate(read_table(path), 2).endswith("line 4")
+
+
+def test_what_was_read_and_left_out_is_told(read):
+    assert how_read(read("My scores\n\na;b\n1;0,5\n# checked\n2;1,5\n")) == (
+        "table.csv has 2 rows and 2 column(s), read with a header on line 3, ';' between cells and ',' as the "
+        "decimal mark. Titles and comments left out: 'My scores', '# checked'."
+    )
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_saved_frame_of_any_kind_keeps_its_rows_or_is_refused(read, seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(6, 80), rng.integers(2, 9)
+    matrix = [rng.poisson(2, shape), rng.normal(50, 9, shape).round(1), rng.integers(2, size=shape)][seed % 3]
+    for header in (True, False):
+        text = pd.DataFrame(matrix).to_csv(header=header, index=False, sep=",;\t "[seed % 4])
+        try:
+            frame = read(text)
+        except InputError as error:
+            assert "set header" in str(error)
+            frame = read(text, header=header)
+        np.testing.assert_array_equal(frame, matrix)

@@ -118,7 +118,7 @@ def test_a_model_with_its_own_code_or_pickled_weights_is_refused(tmp_path):
     (tmp_path / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')", encoding="utf-8")
     config = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.C", "AutoModel": "custom.M"}}
     (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
-    with pytest.raises(InputError, match="custom code"):
+    with pytest.raises(InputError, match=r"custom code|requires you to execute"):
         ImageEncoder(tmp_path)
     assert not (tmp_path / "ran").exists()
 
@@ -144,5 +144,5 @@ def test_a_drawing_on_nothing_is_seen_on_white_and_32_bits_are_refused(tmp_path)
     Image.fromarray(255 - ink).save(folder / "b.png")
     np.testing.assert_allclose(*embed_folder(folder, tmp_path / "model").rows, atol=1e-5)
     Image.fromarray(ink / np.float32(255)).save(folder / "c.tif")
-    with pytest.raises(InputError, match="32-bit"):
+    with pytest.raises(InputError, match="set white"):
         embed_folder(folder, tmp_path / "model")

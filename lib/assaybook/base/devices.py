@@ -1,20 +1,15 @@
 """The choice of the torch device."""
 
-from typing import TYPE_CHECKING
+lazy import torch
 
 from assaybook.base.errors import InputError
 
-if TYPE_CHECKING:
-    import torch
 
-
-def choose_device(name: "str | torch.device | None" = None) -> "torch.device":
+def choose_device(name: str | torch.device | None = None) -> torch.device:
     """The device called `name`; for None or "auto", a CUDA GPU if there is one and else the CPU.
 
     Apple's "mps" has no float64, so it is used only when named.
     """
-    import torch
-
     if name is None or name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     present = ["cpu"]

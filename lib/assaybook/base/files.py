@@ -2,13 +2,18 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
 from assaybook.base.errors import InputError
+
+MOST_NAMED = 40
+PROBE_BYTES = 2**22
 
 
 @contextmanager
@@ -27,6 +32,17 @@ def write_text(target: Path, text: str) -> None:
     """Replace `target` with UTF-8 text that has the same bytes on every platform."""
     with replacing(target) as scratch:
         scratch.write_bytes(text.encode())
+
+
+def require_writable(folder: Path, remedy: str) -> None:
+    """Refuse a folder, which need not exist yet, in which a file of a page's size cannot be written."""
+    nearest = next(filter(os.path.exists, (folder, *folder.absolute().parents)))
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as probe:
+            probe.write(bytes(PROBE_BYTES))
+            probe.flush()
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}; {remedy}") from None
 
 
 @contextmanager
@@ -54,6 +70,16 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """The files of `walk` with these suffixes, in one order everywhere."""
     found = (Path(*place) for place in walk(folder))
     return sorted((path for path in found if path.suffix.lower() in suffixes), key=lambda path: path.parts)
+
+
+def left_out(folder: Path, used: Iterable[Path], suffixes: Collection[str] | None = None) -> list[str]:
+    """A sentence that names the files of `walk`, or those with `suffixes`, that are not `used`; or an empty list."""
+    found = files_in(folder, suffixes) if suffixes else (Path(*place) for place in walk(folder))
+    others = sorted(set(found) - set(used))
+    names = [path.relative_to(folder).as_posix() for path in others[:MOST_NAMED]]
+    kinds = Counter(path.suffix.lower() or "no suffix" for path in others[MOST_NAMED:])
+    names += [f"{count:,} more with {suffix}" for suffix, count in kinds.items()]
+    return [f"Left out of {folder.absolute().name}: {', '.join(names)}."] if names else []
 
 
 def content_hash(path: Path, pattern: str = "*") -> str:

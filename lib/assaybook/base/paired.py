@@ -7,16 +7,14 @@ to rounding error count as equal. The notebook `dissonance/paired_seeds` teaches
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.stats import Estimate, mean_interval
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -134,15 +132,13 @@ def smallest_effect(sd: float, pairs: int, *, alpha: float = 0.05, power: float 
 
 
 def compare(
-    scores: "pd.DataFrame", treatment: str, controls: Sequence[str] | None = None, *, level: float = 0.95
-) -> "pd.DataFrame":
+    scores: pd.DataFrame, treatment: str, controls: Sequence[str] | None = None, *, level: float = 0.95
+) -> pd.DataFrame:
     """`treatment` against each of `controls` (by default every other column), as one Holm family.
 
     `scores` has a row for each seed and a column for each condition. The result has a row for each control
     and the columns difference, low, high, wins, pairs, t_p, t_holm, sign_p, sign_holm and detectable.
     """
-    import pandas as pd
-
     names = [name for name in scores.columns if name != treatment] if controls is None else list(controls)
     for name in (treatment, *names):
         if name not in scores.columns:

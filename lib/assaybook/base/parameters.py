@@ -12,6 +12,7 @@ from annotated_types import Ge, Gt, Le, Lt
 __all__ = [
     "Annotated",
     "Count",
+    "DecimalMark",
     "ExistingPath",
     "Fraction",
     "Ge",
@@ -21,6 +22,7 @@ __all__ = [
     "Lt",
     "Positive",
     "Seed",
+    "Separator",
 ]
 
 
@@ -34,3 +36,6 @@ Seed = Annotated[int, Ge(0)]
 Positive = Annotated[float, Gt(0)]
 Fraction = Annotated[float, Gt(0), Lt(1)]
 ExistingPath = Annotated[str, MustExist()]
+# Options of `read_table`, for pages that read the user's tables.
+Separator = Literal[",", ";", "|", "tab", "space"]
+DecimalMark = Literal[".", ","]

@@ -1,15 +1,14 @@
 """The one reader of tables: CSV, TSV, space-separated text and Parquet, as people save them.
 
-The first lines of a text file decide its separator, decimal mark and header, and Arrow parses the rest.
-Only titles above the table, `#` comments and rows with nothing in them are passed over. Any other line
-becomes a row or an error.
+It takes a file's plain reading, which `how_read` states. Where there are two, it refuses and names the option that
+settles it. Only titles, `#` comments and empty rows are passed over; any other line becomes a row or an error.
 """
 
 import codecs
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -21,272 +20,166 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from assaybook.base.errors import InputError
+from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import into_memory
-from assaybook.base.table_layout import (
-    BLANK,
-    LOOKALIKES,
-    MISSING,
-    NUMBER,
-    SAMPLE_LINES,
-    Layout,
-    find_layout,
-    is_number,
-    ragged_row,
-)
-from assaybook.base.table_totals import sign_of_totals
+from assaybook.base.table_cells import MISSING, dots_are_decimal, parse_numbers, refuse_totals
+from assaybook.base.table_layout import BLANK, SAMPLE_LINES, Layout, find_layout, ragged_row
 
-UNITS = "%$€£¥"
-_BLOCK = 1 << 17  # bytes scanned at once, few enough to stay in the cache
+SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " ", "\t": "\t", " ": " "}
 
 
 def read_table(
-    path: str | Path, *, header: bool | Literal["auto"] = "auto", as_text: bool = False
+    path: str | Path,
+    *,
+    header: bool | Literal["auto"] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    missing: Collection[str] | None = None,
+    categories: Collection[str] = (),
+    as_text: bool = False,
 ) -> pd.DataFrame:
-    """Read a UTF-8 text table or a Parquet file.
+    """Read a UTF-8 text table, which may be compressed as `.gz`, or a Parquet file.
 
     Parameters
     ----------
     header
-        Whether the first row names the columns. "auto" says yes if words, or the labels 0, 1, 2... that
-        pandas writes, stand above columns of numbers; so a table of nothing but words keeps its first
-        row as data. Without a header the columns are the integers 0, 1, 2... A column with an empty
-        name, such as a saved index, is called "Unnamed: 0" after its position.
+        Whether the first row names the columns. By default it does if words, or pandas' 0, 1, 2..., stand above
+        numbers. Without one the columns are numbered from 0, and one with no name is "Unnamed: 0" or the like.
+    separator, decimal
+        One of `,` `;` `|` `tab` `space`, and `.` or `,`. By default, those that the first lines show.
+    missing
+        The marks of a gap, besides an empty cell. By default NaN, NULL, N/A and the like, and among numbers NA.
+    categories
+        Columns of codes, which stay as typed and get pandas' `category` type.
     as_text
-        Keep every cell as typed, less surrounding spaces, so that "007" stays "007" and an empty cell is
-        "". Otherwise a column holds numbers if all its cells are numbers or missing (NaN).
+        Keep every cell as typed, less surrounding spaces, so that "007" stays "007" and an empty cell is "".
     """
-    path = Path(path)
+    path, missing = Path(path), [missing] if isinstance(missing, str) else missing
+    if separator not in (None, *SEPARATORS):
+        raise unknown("separator", separator, list(SEPARATORS)[:5])
+    if decimal not in (None, ".", ","):
+        raise unknown("decimal mark", decimal, ".,")
+    source = {"path": str(path), "decimal": decimal, "missing": ["", *missing] if missing else MISSING}
     try:
         with into_memory(path):
             if path.suffix.lower() in {".parquet", ".pq"}:
-                return _read_parquet(path, as_text)
-            return _read_text(path, header, as_text)
+                frame = pd.read_parquet(path)
+                frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind == "i")
+                frame = frame.astype("string").fillna("") if as_text else frame
+            else:
+                stated = None if header in ("auto", None) else bool(header)
+                frame = _read_text(path, source, stated, SEPARATORS.get(separator or ""), categories, as_text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8' or Parquet") from None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (pa.ArrowInvalid, csv.Error) as error:
+    except (OSError, pa.ArrowInvalid, csv.Error) as error:
         raise InputError(f"cannot read {path} as a table: {error}") from None
-
-
-def locate(frame: pd.DataFrame | pd.Series, row: int) -> str:
-    """Where the `row`-th row (from 0) of a table from `read_table` stands in its file, for a message."""
-    source = frame.attrs
-    if frame.index.dtype.kind == "i" and "path" in source:
-        row = int(frame.index[row])  # its first place, if rows have since been selected or shuffled
-    if "skip" not in source:
-        return f"{source['path']}, row {row + 1}" if "path" in source else f"row {row + 1}"
-    with Path(source["path"]).open(encoding="utf-8-sig") as file:
-        reader = csv.reader(islice(file, source["skip"], None), delimiter=source["separator"])
-        lines = (
-            reader.line_num
-            for cells in reader
-            if "".join(cells).strip() and (len(cells) == source["width"] or not cells[0].startswith("#"))
-        )
-        return f"{source['path']}, line {source['skip'] + next(islice(lines, row, None), row + 1)}"
-
-
-def numbers(column: pd.Series) -> np.ndarray:
-    """A column of `read_table` as float64, with NaN for missing cells; any other text is an error."""
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(np.float64, na_value=np.nan)
-    cells = pa.table({"cells": column.astype("string")})["cells"]
-    if _dots_are_decimal(column.attrs):
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.float64()).to_numpy()
-    parsed = _parse_numbers(cells, column.attrs.get("decimal"), column)
-    if parsed is not None:
-        return parsed.to_numpy()
-    filled = [(row, cell.strip()) for row, cell in enumerate(cells.to_pylist()) if cell is not None]
-    words = [(row, cell) for row, cell in filled if cell not in MISSING and not is_number(cell)]
-    row, cell = (words or [(row, cell) for row, cell in filled if "," in cell] or filled)[0]
-    problem = "is not a number" if words else "is written unlike the other numbers"
-    raise InputError(f"{locate(column, row)}: {cell!r} in column {str(column.name)!r} {problem}")
-
-
-def without_unit(column: pd.Series) -> pd.Series:
-    """Text less its per cent or currency sign, if every number in it but 0 has that one."""
-    if pd.api.types.infer_dtype(column) != "string":
-        return column
-    cells = column.dropna()
-    for unit in UNITS:
-        signed = cells.str.contains(unit, regex=False)
-        if signed.any() and not cells[~signed].str.contains("[1-9]").any():
-            bare = column.str.replace(unit, "")
-            bare.attrs = {**column.attrs, "unit": unit}
-            return bare
-    return column
-
-
-def _dots_are_decimal(source: Mapping[Any, Any]) -> bool:
-    """Semicolons and euros come from places where 1.250 is over a thousand, so there a number must settle it."""
-    if decimal := source.get("decimal"):
-        return decimal == "."
-    return source.get("separator") != ";" and source.get("unit") != "€"
-
-
-def _read_parquet(path: Path, as_text: bool) -> pd.DataFrame:
-    frame = pd.read_parquet(path)
-    frame = frame.reset_index(drop=frame.index.names == [None] and frame.index.dtype.kind == "i")
-    frame = frame.astype("string").fillna("") if as_text else frame
-    frame.attrs = {"path": str(path)}
+    if missing and not as_text:  # 999 also stands for 999.0
+        frame = frame.replace([*missing, *pd.to_numeric(pd.Series(missing), "coerce").dropna()], np.nan)
+    names = {str(name): name for name in frame} if categories else {}
+    for name in categories:
+        if name not in names:
+            raise unknown("column", name, names)
+        frame[names[name]] = frame[names[name]].astype("category")
+    frame.attrs = source
     return frame
 
 
-def _read_text(path: Path, header: bool | str, as_text: bool) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig") as file:
-        lines = ((number, line.rstrip("\n")) for number, line in enumerate(file) if line.strip(BLANK))
-        layout = find_layout(path, lines=list(islice(lines, SAMPLE_LINES)), header=header)
-    table = _parse(path, layout, as_text)
-    source = pd.DataFrame(index=range(len(table)))
-    source.attrs = {"path": str(path), **{k: v for k, v in vars(layout).items() if k != "names"}}
-    columns = [_trimmed(column) for column in table.columns]
-    if (
-        len(columns) > 1
-        and all(c.null_count or c.type == pa.string() for c in columns)
-        and not _filled(columns).all()
-    ):
-        # A row of "nan" is data and a row of bare separators is not, which only the text can tell.
-        typed = columns if as_text else map(_trimmed, _parse(path, layout, as_text=True).columns)
-        keep = _filled(list(typed))
-        columns = [column.filter(keep) for column in columns]
+def how_read(frame: pd.DataFrame) -> str:
+    """What `read_table` took a file to be, and each line that it left out, in sentences for a page."""
+    source = frame.attrs
+    text = f"{Path(source['path']).name} has {len(frame):,} rows and {frame.shape[1]:,} column(s)"
+    if "separator" not in source:
+        return f"{text}."
+    separator = {"\t": "tabs", " ": "spaces"}.get(source["separator"], repr(source["separator"]))
+    header = f"a header on line {source['skip']}" if source["header"] else "no header"
+    text += f", read with {header}, {separator} between cells and {source['decimal'] or '.'!r} as the decimal mark."
+    lines = ", ".join(repr(line[:60]) for line in source["left_out"])
+    return f"{text} Titles and comments left out: {lines}." if lines else text
+
+
+def _read_text(
+    path: Path, source: dict, header: bool | None, separator: str | None, codes: Any, as_text: bool
+) -> pd.DataFrame:
+    """The table. What it was found to be is added to `source`."""
+    with pa.input_stream(path) as stream:
+        data = stream.read().removeprefix(codecs.BOM_UTF8)
+    lines = enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8"))
+    filled = ((number, line.rstrip("\n")) for number, line in lines if line.strip(BLANK))
+    layout = find_layout(path, dict(islice(filled, SAMPLE_LINES)), header, separator, source["missing"])
+    source |= {"separator": layout.separator, "skip": layout.skip, "width": layout.width}
+    source |= {"header": bool(layout.names), "decimal": source["decimal"] or layout.decimal}
     names: list = layout.names or list(range(layout.width))
+    typed = {index for index, name in enumerate(names) if as_text or str(name) in codes}
+    columns = _parse(data, layout, source, typed)
+    may_be_blank = len(columns) > 1 and all(c.null_count or c.type == pa.string() for c in columns)
+    if may_be_blank and not _filled(columns).all():
+        # A row of "nan" is data and a row of bare separators is not, which only the text can tell.
+        keep = _filled(_parse(data, layout, source, range(layout.width)))
+        columns = [column.filter(keep) for column in columns]
     while len(columns) > 1 and not (layout.names and names[-1]) and not _filled(columns[-1:]).any():
         columns, names = columns[:-1], names[:-1]
+    # NA is also the name of places, so by default it is no gap among words.
+    gaps = [mark for mark in source["missing"] if mark != "NA" or source["missing"] is not MISSING]
     for index, column in enumerate(columns):
-        if not as_text and column.type == pa.string():
-            parsed = _parse_numbers(column, layout.decimal, source)
-            columns[index] = column if parsed is None else parsed
-        elif column.type == pa.null():
+        if column.type == pa.null():
             columns[index] = column.cast(pa.float64())
-    if label := sign_of_totals(columns):
-        raise InputError(
-            f"{locate(source, len(columns[0]) - 1)}: '{label}' looks like a row of totals; remove it"
-        )
-    frame = pa.table(columns, names=table.column_names[: len(columns)]).to_pandas()
+        elif column.type == pa.string() and not as_text:
+            parsed = None if index in typed else parse_numbers(column, source)
+            words = pc.if_else(pc.is_in(column, pa.array(gaps)), None, column)
+            columns[index] = words if parsed is None else parsed
+    refuse_totals(columns, source)
+    frame = pa.table(columns, names=list(map(str, range(len(columns))))).to_pandas()
     frame.columns = pd.Index([f"Unnamed: {i}" if name == "" else name for i, name in enumerate(names)])
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
-        raise InputError(f"{path}, line {layout.skip}: two columns are called {twice!r}; rename one")
-    frame.attrs = source.attrs
+        raise InputError(
+            f"{path}, line {layout.skip}: two columns are called {twice!r}; rename one, or set header"
+        )
     return frame
 
 
-def _parse(path: Path, layout: Layout, as_text: bool) -> pa.Table:
-    data, separator = path.read_bytes().removeprefix(codecs.BOM_UTF8), layout.separator.encode()
-    if separator == b" " and _unevenly_spaced(data):
-        data = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
-    elif b'"' in data:
-        data = data.replace(separator + b' "', separator + b'"')
+def _parse(data: bytes, layout: Layout, source: dict, typed: Collection[int]) -> list[pa.ChunkedArray]:
+    path, separator, quoted = source["path"], layout.separator, b'"' in data
+    data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode()) if quoted else data
     above = [ending.end() for ending in islice(re.finditer(rb"\r\n?|\n|\Z", data), layout.skip)]
     body = memoryview(data if data.endswith(b"\n") else data + b"\n")[above[-1] if above else 0 :]
     if not re.search(rb'[^\s,;|"]', body):
         raise InputError(f"{path} has a header but no rows")
-    ragged = []
+    odd: list[Any] = []
 
-    def judge(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(BLANK) and not row.text.startswith("#"):
-            ragged.append(row)
-            return "error"
-        return "skip"
+    def judge(row: Any) -> str:
+        odd.extend([row] if row.text.strip(BLANK) else [])
+        return "skip" if row.text.strip(BLANK)[:1] in "#" else "error"
 
-    names = [str(index) for index in range(layout.width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 21, layout.width << 13)),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=b'"' in data, invalid_row_handler=judge
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()) if as_text else None,
-                null_values=MISSING,
-                strings_can_be_null=not as_text,
-                # The separator is in no number, so doubtful ones stay text, for `_parse_numbers` to judge.
-                decimal_point=layout.decimal or ("." if _dots_are_decimal(vars(layout)) else ";"),
-            ),
-        )
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        row, lines = ragged[0], bytes(body).splitlines()
-        line = layout.skip + 1 + lines.index(row.text.encode().splitlines()[0])
-        raise ragged_row(path, line, row.text, row.actual_columns, layout.width) from None
-    if pa.binary() in table.schema.types:
+    names = list(map(str, range(layout.width)))
+    reading = pa.csv.ReadOptions(column_names=names, block_size=max(1 << 21, layout.width << 13))
+    parsing = pa.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, invalid_row_handler=judge)
+    kinds = pa.csv.ConvertOptions(column_types={str(index): pa.string() for index in typed})
+    # A semicolon is in no number, so doubtful ones stay text, for `parse_numbers` to judge.
+    kinds.decimal_point = source["decimal"] or ("." if dots_are_decimal(source) else ";")
+    kinds.null_values, columns = source["missing"], []
+    with suppress(pa.ArrowInvalid):
+        columns = pa.csv.read_csv(pa.py_buffer(body), reading, parsing, kinds).columns
+    if odd and separator == " ":  # perhaps aligned by runs of spaces
+        even = b"\n".join(b" ".join(line.split()) for line in data.splitlines())
+        if even != data:
+            return _parse(even, layout, source, typed)
+    for row in (row for row in odd if not row.text.strip(BLANK).startswith("#")):
+        line = layout.skip + 1 + bytes(body).splitlines().index(row.text.encode().splitlines()[0])
+        raise ragged_row(path, line, row.text, row.actual_columns, layout.width)
+    if any(column.type == pa.binary() for column in columns):
         data.decode()  # raises, since Arrow falls back to bytes only for a cell that is not UTF-8
-    if (
-        b'"' in data
-        and data.count(b'"') % 2
-        and (opening := _unclosed_quote(str(body, "utf-8"), layout.separator))
-    ):
-        raise InputError(f"{path}, line {layout.skip + opening}: a quotation mark is never closed")
-    return table
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text without surrounding spaces. Most columns hold none at all, which one pass over their bytes shows."""
-    if column.type != pa.string():
-        return column
-    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in column.chunks)
-    return pc.utf8_trim_whitespace(column) if any(text.min(initial=127) <= 32 for text in texts) else column
-
-
-def _unevenly_spaced(data: bytes) -> bool:
-    """Whether any space or tab is more than a single separator between two cells."""
-    codes = np.frombuffer(data, np.uint8)
-    for start in range(0, len(codes), _BLOCK):
-        block = codes[start : start + _BLOCK + 1]
-        gaps, spaces = block <= ord(" "), block == ord(" ")
-        if (spaces[1:] & gaps[:-1]).any() or (spaces[:-1] & gaps[1:]).any():
-            return True
-    return data.startswith(b" ") or data.endswith(b" ") or b"\t" in data
-
-
-def _unclosed_quote(text: str, separator: str) -> int:
-    """The line on which a quoted cell opens and swallows the rest of the text, or 0."""
-    reader, line = csv.reader(io.StringIO(text, newline=None), delimiter=separator, strict=True), 0
-    try:
-        for _ in reader:
-            line = reader.line_num
-    except csv.Error:
-        return line + 1
-    return 0
+    if not columns or (quoted and data.count(b'"') % 2):
+        reader = csv.reader(io.StringIO(str(body, "utf-8"), None), delimiter=separator, strict=True)
+        ends = [0]
+        with suppress(csv.Error):
+            ends.extend(reader.line_num for _ in reader)
+        if not columns or reader.line_num > ends[-1]:
+            raise InputError(f"{path}, line {layout.skip + ends[-1] + 1}: a quotation mark is never closed")
+    source["left_out"] = [*layout.titles, *sorted(row.text for row in odd)]
+    return [pc.utf8_trim_whitespace(column) if column.type == pa.string() else column for column in columns]
 
 
 def _filled(columns: list[pa.ChunkedArray]) -> np.ndarray:
     """For each row, whether any of these columns has a value."""
-    flags = (
-        pc.fill_null(pc.not_equal(c, ""), False) if c.type == pa.string() else c.is_valid() for c in columns
-    )
-    return np.any([flag.to_numpy() for flag in flags], axis=0)
-
-
-def _parse_numbers(
-    cells: pa.ChunkedArray, decimal: str | None, source: pd.DataFrame | pd.Series
-) -> pa.ChunkedArray | None:
-    """Text as floats, allowing decimal commas and grouped digits; None if some cell is no number."""
-    if any(cell.strip() not in MISSING and not is_number(cell) for cell in cells[:8].drop_null().to_pylist()):
-        return None
-    cells = pc.utf8_trim_whitespace(cells)
-    for odd, plain in LOOKALIKES.items():
-        cells = pc.replace_substring(cells, odd, plain)
-    cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
-    marks = [
-        mark
-        for mark, pattern in NUMBER.items()
-        if pc.all(pc.match_substring_regex(cells, f"(?i)^({pattern}|[+-]?inf)$"), min_count=0).as_py()
-    ]
-    if not marks:
-        return None
-    if len(marks) == 2 and not decimal:
-        doubtful = "," if _dots_are_decimal(source.attrs) else "[,.]"
-        if (row := pc.index(pc.match_substring_regex(cells, doubtful), True).as_py()) >= 0:
-            cell = cells[row].as_py()
-            raise InputError(
-                f"{locate(source, row)}: the {'comma' if ',' in cell else 'point'} in {cell!r} may mark decimals or "
-                "thousands; save the table with commas between cells, decimal points, and no thousands separator"
-            )
-    mark = decimal if decimal in marks else marks[0]
-    cells = pc.replace_substring_regex(cells, "[, ']" if mark == "." else "[. ']", "")
-    return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+    return np.any([pc.not_equal(c, "") if c.type == pa.string() else c.is_valid() for c in columns], axis=0)

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.audio import READABLE, UNREADABLE, read_audio, within_full_scale
+from assaybook.base.audio import SOUNDS, read_audio, within_full_scale
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.devices import choose_device
-from assaybook.base.embeddings import IMAGES, Embeddings
+from assaybook.base.embeddings import Embeddings
 from assaybook.base.errors import InputError
-from assaybook.base.files import files_in
+from assaybook.base.files import files_in, left_out
+from assaybook.base.images import IMAGES, WHITE, check_range, has_more_frames, read_image
 from assaybook.base.pretrained import loading, require_weights
 from assaybook.base.progress import progress
 
@@ -128,19 +129,31 @@ def cut_clips(audio: np.ndarray, length: int, *, at_most: int, silent: bool = Tr
 
 
 def embed_folder(
-    folder: str | Path, encoder: str | Path, *, clip_seconds: float = 2.0, device: str | None = None
+    folder: str | Path,
+    encoder: str | Path,
+    *,
+    clip_seconds: float = 2.0,
+    white: float | None = None,
+    device: str | None = None,
 ) -> Embeddings:
-    """A row for each image in `folder` and below, or for each clip of its audio, grouped by file."""
+    """A row for each image in `folder` and below, or for each clip of its audio, grouped by file.
+
+    `white` is the pixel value that is white in images of over 8 bits. The notes name every file that was not used.
+    """
     root, place = Path(folder), str(choose_device(device))
-    images, sounds = files_in(root, IMAGES), files_in(root, READABLE | UNREADABLE)
+    images, sounds = files_in(root, IMAGES), files_in(root, SOUNDS)
     if not images and not sounds:
         raise InputError(f"{root} is not a folder of images or audio, so it needs no encoder")
     with loading(encoder) as transformers:
         config = transformers.AutoConfig.from_pretrained(encoder, trust_remote_code=False)
     # Albums come with cover art, so in a mixed folder the encoder decides.
     if not sounds or (images and config.model_type != "whisper" and not hasattr(config, "conv_stride")):
-        rows = ImageEncoder(encoder, device=place)(map(_read_image, progress(images, "images")))
-        return Embeddings(root.name, rows, None, (f"Each image went through {encoder}.",))
+        check_range(images, None if white is None else real_number(white, "white", low=0, inclusive=False))
+        pixels = (read_image(path, white or WHITE) for path in progress(images, "images"))
+        notes = [f"Each image went through {encoder}.", *left_out(root, images)]
+        if stacks := [path.name for path in images if has_more_frames(path)]:
+            notes.append(f"Only the first picture was read of {len(stacks):,} file(s), such as {stacks[0]}.")
+        return Embeddings(root.name, ImageEncoder(encoder, device=place)(pixels), None, tuple(notes))
     model, owners = AudioEncoder(encoder, device=place), []
     length = round(real_number(clip_seconds, "clip_seconds", low=0.1) * model.sample_rate)
 
@@ -154,28 +167,8 @@ def embed_folder(
 
     rows = model(clips())
     note = f"Up to {CLIPS_PER_FILE} clips of {clip_seconds:g} s from each file went through {encoder}."
-    return Embeddings(root.name, rows, np.array(owners) if len(owners) > len(sounds) else None, (note,))
-
-
-def _read_image(path: Path) -> np.ndarray:
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as image:
-            upright = ImageOps.exif_transpose(image)
-            if upright.mode.startswith("I;16"):  # conversion would clip these to white
-                return (np.asarray(upright) >> 8).astype(np.uint8)
-            if upright.mode in ("F", "I"):
-                raise InputError(
-                    f"{path} has 32-bit pixels, whose range is unknown; save it with 8 or 16 bits"
-                )
-            if upright.has_transparency_data:
-                upright = Image.alpha_composite(
-                    Image.new("RGBA", upright.size, "white"), upright.convert("RGBA")
-                )
-            return np.asarray(upright.convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{path} cannot be read as an image: {error}") from None
+    groups = np.array(owners) if len(owners) > len(sounds) else None
+    return Embeddings(root.name, rows, groups, (note, *left_out(root, sounds)))
 
 
 def _load_model(name: str | Path) -> Any:

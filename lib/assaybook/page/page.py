@@ -132,7 +132,7 @@ class Page:
         """Offer a file as a link. `assaybook run` also leaves it beside the page."""
         if Path(filename).name != filename:
             raise InputError(f"{filename!r} must be a bare file name")
-        data = content.encode() if isinstance(content, str) else content
+        data = content.encode(errors="replace") if isinstance(content, str) else content
         if folder := os.environ.get("ASSAYBOOK_OUT"):
             (Path(folder) / filename).write_bytes(data)
         if folder and len(data) > LARGEST_EMBEDDED_FILE:

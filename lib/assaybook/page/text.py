@@ -2,22 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
 
 
 def literal(text: object) -> str:
     """Any text, such as a user's file name, in a form that Markdown shows as it is."""
     return re.sub(r"[!-+:-@\[-`{-~]", lambda mark: f"&#{ord(mark[0])};", " ".join(str(text).split()))
-
-
-def no_formulas(cells: Any, guard: str) -> Any:
-    """A column or index of text, with `guard` before each cell that a spreadsheet would run as a formula.
-
-    >>> import pandas as pd
-    >>> no_formulas(pd.Series(["=1+1.wav", "a=b.wav", " @c.wav"]), "./").tolist()
-    ['./=1+1.wav', 'a=b.wav', './ @c.wav']
-    """
-    return cells.str.replace(r"^(?=\s*[=+@-])", guard, regex=True)
 
 
 def listed(items: Iterable[object], empty: str = "none") -> str:

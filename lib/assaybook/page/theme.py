@@ -31,6 +31,8 @@ def colour(name: str) -> str:
 
 
 def apply_theme() -> None:
+    """Replace all of the user's own matplotlib settings with the book's."""
+    plt.rcdefaults()
     settings = {
         "figure.figsize": (7, 3.6),
         "figure.constrained_layout.use": True,
