@@ -14,6 +14,7 @@ from torch import nn
 from assaybook import tube
 from assaybook.base.errors import InputError
 from assaybook.tube import adapters
+from assaybook.tube.sequences import Verbatim
 
 TOKENS = [2, 0, 1, 1, 0, 2, 2, 1, 0, 1]
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "cat", "sat", "[", "]", "mask", "cafe"]
@@ -99,9 +100,8 @@ def bert(tmp_path):
     )
     torch.manual_seed(0)
     transformers.BertForMaskedLM(config).save_pretrained(tmp_path)
-    transformers.BertTokenizer(vocab={word: index for index, word in enumerate(WORDS)}).save_pretrained(
-        tmp_path
-    )
+    (tmp_path / "vocab.txt").write_text("\n".join(WORDS), encoding="utf-8")
+    transformers.BertTokenizer.from_pretrained(tmp_path).save_pretrained(tmp_path)
     return tmp_path
 
 
@@ -216,9 +216,8 @@ def test_other_bidirectional_models_give_a_distribution_in_their_longest_window(
     words = [word for word in range(len(WORDS)) if word != model.mask_id]
     assert isinstance(model, tube.MaskedModel)
     assert np.isfinite(tube.exact(model, [5] * model.context)).all()
-    assert np.exp(tube.exact(model, [[a, b] for a in words for b in words])).sum() == pytest.approx(
-        1, abs=1e-4
-    )
+    pairs = Verbatim([a, b] for a in words for b in words)
+    assert np.exp(tube.exact(model, pairs)).sum() == pytest.approx(1, abs=1e-4)
 
 
 def test_a_folder_with_no_model_is_named(tmp_path):
@@ -235,3 +234,127 @@ def test_distilbert_prefers_english_and_is_bracketed():
     assert forwards > backwards + 10
     found = tube.bounds(model, ids, orders=20_000, exact=False)
     assert np.concatenate([found.lower, found.upper]) == pytest.approx([forwards] * 2, abs=0.15)
+
+
+@pytest.mark.parametrize("framed", [True, False])
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_padding_and_the_frame_are_not_scored(bert, framed, side):
+    model, tokenizer = tube.load(bert)
+    tokenizer.padding_side = side
+    batch = tokenizer(["cat", "the cat sat"], padding=True, add_special_tokens=framed, return_tensors="pt")
+    for tokens in (batch, batch["input_ids"]):
+        assert tube.exact(model, tokens) == pytest.approx(tube.exact(model, [[6], [5, 6, 7]]))
+
+
+@pytest.mark.filterwarnings("ignore:the perplexity is near")
+def test_text_that_the_tokenizer_loses_is_refused(bert, case):
+    model, tokenizer = tube.load(bert)
+    with pytest.raises(InputError, match="loses 100% of the text's characters"):
+        tube.evaluate(model, tube.read_text(case("thai.txt")), tokenizer=tokenizer)
+    assert tube.evaluate(model, "the dog", tokenizer=tokenizer, max_lost=1).setup["lost"] == 0.5
+
+
+@pytest.fixture
+def gpt(bert):
+    """A tiny left-to-right model in half precision, with an end token and no start token."""
+    import transformers
+
+    config = transformers.GPT2Config(
+        vocab_size=len(WORDS),
+        n_embd=8,
+        n_layer=1,
+        n_head=2,
+        bos_token_id=None,
+        eos_token_id=3,
+        initializer_range=0.5,
+    )
+    network = transformers.GPT2LMHeadModel(config).eval().bfloat16()
+    network.save_pretrained(bert)
+    tokenizer = transformers.BertTokenizer.from_pretrained(bert, eos_token="[SEP]", pad_token="[SEP]")
+    tokenizer.save_pretrained(bert)
+
+    def loss(ids):
+        ids = torch.tensor([[3, *ids]])
+        return -(ids.shape[1] - 1) * network.float()(ids, labels=ids).loss.item()
+
+    return bert, loss
+
+
+@pytest.mark.filterwarnings("ignore:the perplexity is near")
+def test_a_checkpoint_is_scored_in_float32_after_its_end_token(gpt):
+    folder, expected = gpt
+    for precision, is_exact in [("float32", True), ("bfloat16", False)]:
+        model, tokenizer = tube.load(folder, **({} if is_exact else {"precision": precision}))
+        report = tube.evaluate(model, "the cat[SEP]sat", tokenizer=tokenizer)
+        assert (report.ids.tolist(), report.setup["precision"]) == ([5, 6, 3, 7], precision)
+        assert (report.bounds.lower[0] == pytest.approx(expected([5, 6, 3, 7]), abs=1e-5)) == is_exact
+
+
+@pytest.mark.filterwarnings("ignore:the perplexity is near")
+def test_documents_are_scored_apart(gpt, tmp_path):
+    folder, expected = gpt
+    model, tokenizer = tube.load(folder)
+    (tmp_path / "a.jsonl").write_text('{"id": 0, "text": "the cat"}\n\n{"id": 1, "text": "sat"}\n')
+    (tmp_path / "a.json").write_text('["the cat", "sat"]')
+    (tmp_path / "a.csv").write_text("id,body\n0,the cat\n1,sat\n")
+    for name in ("a.jsonl", "a.json", "a.csv"):
+        report = tube.evaluate(model, tube.read_text(tmp_path / name), tokenizer=tokenizer)
+        assert report.bounds.lower == pytest.approx([expected([5, 6]), expected([7])], abs=1e-5)
+    assert report.blocks().text.tolist() == ["the", "cat", "sat"]
+    (tmp_path / "a.jsonl").write_text('{"title": "cat", "body": "sat"}')
+    with pytest.raises(InputError, match="title, body; set field"):
+        tube.read_text(tmp_path / "a.jsonl")
+
+
+def test_an_end_token_that_pads_is_told_from_one_that_ends(gpt):
+    folder, expected = gpt
+    model, _ = tube.load(folder)
+    assert tube.exact(model, [[5, 3, 3], [5, 6, 7]])[0] == pytest.approx(expected([5]), abs=1e-5)
+    with pytest.raises(InputError, match="attention_mask"):
+        tube.exact(model, [[5, 3, 3]])
+
+
+def test_dream_needs_no_code_sees_both_ways_and_starts_as_its_tokenizer_says(bert):
+    import transformers
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_key_value_heads": 1}
+    config = transformers.Qwen2Config(
+        vocab_size=len(WORDS),
+        num_hidden_layers=1,
+        bos_token_id=1,
+        mask_token_id=4,
+        initializer_range=0.5,
+        **sizes,
+    )
+    transformers.Qwen2ForCausalLM(config).save_pretrained(bert)
+    transformers.BertTokenizer.from_pretrained(bert, bos_token="[CLS]").save_pretrained(bert)
+    saved = json.loads((bert / "config.json").read_text())
+    saved |= {
+        "model_type": "Dream",
+        "architectures": ["DreamModel"],
+        "auto_map": {"AutoModel": "absent.Model"},
+    }
+    (bert / "config.json").write_text(json.dumps(saved))
+    model, _ = tube.load(bert, block_size=2)
+    assert model.prefix.tolist() == [[2]]
+    first_given_second = tube.table(model, [[5, 6], [5, 7]])[:, 0b10, 0]
+    assert abs(first_given_second[0] - first_given_second[1]) > 1e-3
+    pairs = Verbatim([a, b] for a in range(len(WORDS)) for b in range(len(WORDS)) if 4 not in (a, b))
+    assert np.exp(tube.exact(model, pairs)).sum() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_published_models_on_the_cases_that_misled(case):
+    model, tokenizer = tube.load("distilbert/distilgpt2")
+    report = tube.evaluate(model, tube.read_text(case("documents-with-separators.txt")), tokenizer=tokenizer)
+    assert (report.setup["tokens"], report.perplexity.value) == (39, pytest.approx(288.22, abs=0.01))
+    assert (
+        tube.evaluate(model, tube.read_text(case("documents.jsonl")), tokenizer=tokenizer).setup["tokens"]
+        == 35
+    )
+    model, tokenizer = tube.load("distilbert/distilbert-base-uncased")
+    padded = tokenizer(["Ok", "The ferry left before the fog had lifted."], padding=True)["input_ids"]
+    assert tube.exact(model, padded)[0] == pytest.approx(-11.8, abs=0.05)
+    with pytest.raises(InputError, match="loses 100%"):
+        tube.evaluate(model, tube.read_text(case("thai.txt")), tokenizer=tokenizer)
+    assert tube.report.precision(tube.load("HuggingFaceTB/SmolLM2-135M-Instruct")[0]) == "float32"

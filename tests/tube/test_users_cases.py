@@ -145,7 +145,9 @@ def test_rich_text_is_not_scored_as_prose(tmp_path):
 def test_the_letter_models_read_simplified_text():
     assert tube.spell(tube.tokenize(" Café,\n Stra\u00adße 7!").ids) == "cafe strasse"
     with pytest.raises(InputError, match="none of the letters"):
-        tube.evaluate(shipped("kjv-arm"), "1234 Ελλάδα")
+        tube.evaluate(shipped("kjv-arm"), "1234")
+    with pytest.raises(InputError, match="loses 60% of the text's characters"):
+        tube.evaluate(shipped("kjv-arm"), "land Ελλάδα")
     with pytest.raises(InputError, match="pass its tokenizer"):
         tube.evaluate(mixer(4), "text")
 

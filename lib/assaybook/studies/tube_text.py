@@ -11,7 +11,8 @@ import numpy as np
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash
 from assaybook.lab.inputs import Input
-from assaybook.tube.text import letter_ids, read_text, simplify
+from assaybook.tube.text import letter_ids, simplify
+from assaybook.tube.text_files import read_text
 
 CONTEXT = 64
 PASSAGE_WINDOWS = 8
@@ -47,7 +48,7 @@ def _lines(text: Input | Path, content: str) -> list[str]:
     """Each trial reads the text, so it is simplified once for each `content` that its file has."""
     if isinstance(text, Input):
         return lzma.decompress(text.path().read_bytes()).decode().splitlines()
-    whole = read_text(text)
+    whole = found if isinstance(found := read_text(text), str) else "\n".join(found)
     lines = [simple for line in whole.splitlines() if (simple := simplify(line))]
     kept, letters = sum(len(line) - line.count(" ") for line in lines), sum(map(str.isalpha, whole))
     if kept < 0.8 * letters:

@@ -121,7 +121,7 @@ def train_together(runs: Sequence[Run], checkpoints: Sequence[Path | None]) -> N
     on_gpu = any(run.stream is not None for run in runs)
     if on_gpu:
         torch.cuda.synchronize()
-    rounds = itertools.zip_longest(*map(_on_own_stream, runs, checkpoints))
+    rounds = itertools.zip_longest(*map(_on_own_stream, runs, checkpoints, strict=True))
     for _ in progress(rounds, "training", total=max((run.recipe.steps for run in runs), default=0)):
         pass
     if on_gpu:

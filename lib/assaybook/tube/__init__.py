@@ -14,7 +14,8 @@ from assaybook.tube.network import BlockTransformer, Shape
 from assaybook.tube.orders import weights_from_table
 from assaybook.tube.report import Report, Score, evaluate, summarise
 from assaybook.tube.sampling import sample
-from assaybook.tube.text import read_text, spell, tokenize
+from assaybook.tube.text import spell, tokenize
+from assaybook.tube.text_files import read_text
 
 __all__ = [
     "KINDS",

@@ -4,24 +4,25 @@ The first functions take a network that is already in memory, and run no code bu
 """
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 
 from assaybook.base.devices import choose_device
-from assaybook.base.errors import InputError
+from assaybook.base.errors import InputError, unknown
 from assaybook.base.pretrained import loading, require_weights
 from assaybook.tube.models import DoubledModel, MaskedModel
+from assaybook.tube.text import special_tokens
 
 Later = Literal["masked", "cut"]
+Precision = Literal["float32", "bfloat16", "float16"]
 LLADA_MASK, DREAM_MASK = 126336, 151666
 GPT2_TOKENIZER = "openai-community/gpt2"
 OWN_CODE = {
     "bd3lm": "AutoModelForMaskedLM",
     "mdlm": "AutoModelForMaskedLM",
     "llada": "AutoModel",
-    "dream": "AutoModel",
 }
 
 
@@ -44,8 +45,7 @@ def masked_lm(network: Any, tokenizer: Any, *, block_size: int, later: Later = "
     """BERT and its relatives, with the tokenizer's special tokens around each window."""
     if (mask := tokenizer.mask_token_id) is None:
         raise InputError("the tokenizer has no mask token, so this is not a masked language model")
-    framed = tokenizer(tokenizer.mask_token)["input_ids"]
-    prefix, suffix = framed[: framed.index(mask)], framed[framed.index(mask) + 1 :]
+    prefix, suffix = special_tokens(tokenizer)
     room = min(tokenizer.model_max_length, _positions(network))
     return _MaskedLM(
         network,
@@ -56,6 +56,7 @@ def masked_lm(network: Any, tokenizer: Any, *, block_size: int, later: Later = "
         suffix=suffix,
         context=room - len(prefix) - len(suffix),
         name=_name(network),
+        tokenizer=tokenizer,
     )
 
 
@@ -98,32 +99,52 @@ def llada(network: Any, *, block_size: int, later: Later = "masked") -> MaskedMo
     )
 
 
-def dream(network: Any, *, block_size: int, later: Later = "masked") -> MaskedModel:
-    """Dream: the output at i − 1 predicts position i, so its start token goes before each window."""
+def dream(network: Any, tokenizer: Any = None, *, block_size: int, later: Later = "masked") -> MaskedModel:
+    """Dream: the output at i − 1 predicts position i, so a start token goes before each window.
+
+    It is the tokenizer's, as in Dream's own evaluation; the configuration names another.
+    """
     config = network.config
+    start = getattr(tokenizer, "bos_token_id", None)
+
+    def both_ways(ids: Tensor) -> Any:
+        open_mask = torch.zeros(
+            len(ids), 1, ids.shape[1], ids.shape[1], dtype=network.dtype, device=ids.device
+        )
+        return network(ids, attention_mask=open_mask, use_cache=False)
+
     return MaskedModel(
-        network,
+        both_ways if getattr(config, "model_type", None) == "qwen2" else network,
         mask_id=getattr(config, "mask_token_id", DREAM_MASK),
         block_size=block_size,
         later=later,
         shifted=True,
-        prefix=[config.bos_token_id],
+        prefix=[config.bos_token_id if start is None else start],
         name=_name(network),
+        module=network,
+        tokenizer=tokenizer,
     )
 
 
-def causal_lm(network: Any) -> DoubledModel:
-    """A left-to-right model such as GPT-2, in one pass a window after its start token: a baseline or surrogate."""
+def causal_lm(network: Any, tokenizer: Any = None) -> DoubledModel:
+    """A left-to-right model such as GPT-2, in one pass a window: a baseline or surrogate.
+
+    Each window follows the start token or, if there is none, the end token.
+    """
     config = network.config
-    if getattr(config, "bos_token_id", None) is None:
-        raise InputError("the model has no start token, so it gives its first token no probability")
+    places = [(config, "bos"), (tokenizer, "bos"), (tokenizer, "eos"), (config, "eos")]
+    named = (getattr(owner, f"{kind}_token_id", None) for owner, kind in places)
+    if (start := next((token for token in named if token is not None), None)) is None:
+        raise InputError("the model has no start or end token, so it gives its first token no probability")
+    start = start[0] if isinstance(start, list) else start
     return DoubledModel(
-        lambda _, clean: network(nn.functional.pad(clean[:, :-1], (1, 0), value=config.bos_token_id)),
+        lambda _, clean: network(nn.functional.pad(clean[:, :-1], (1, 0), value=start)),
         mask_id=config.vocab_size,
         block_size=1,
         context=getattr(config, "max_position_embeddings", None),
         name=_name(network),
         module=network,
+        tokenizer=tokenizer,
     )
 
 
@@ -133,15 +154,18 @@ def load(
     block_size: int | None = None,
     later: Later = "masked",
     trust_remote_code: bool = False,
+    precision: Precision = "float32",
     device: str | None = None,
 ) -> tuple[MaskedModel | DoubledModel, Any]:
     """The model and tokenizer of a checkpoint on the Hugging Face hub or in a folder.
 
-    BD3-LM, MDLM, LLaDA and Dream come with their own Python code, which runs only if `trust_remote_code` is
-    True. BD3-LM and left-to-right models have a block size of their own; the others default to 4.
-    A checkpoint that lacks a weight is refused.
+    BD3-LM, MDLM and LLaDA come with their own Python code, which runs only if `trust_remote_code` is True.
+    BD3-LM and left-to-right models have a block size of their own; the others default to 4. Weights are used at
+    `precision`, however they were saved. A checkpoint that lacks a weight is refused.
     """
     target = choose_device(device)
+    if precision not in get_args(Precision):
+        raise unknown("precision", precision, get_args(Precision))
     with loading(name) as library:
         config, _ = library.PretrainedConfig.get_config_dict(str(name))
         family = str(config.get("model_type", "")).lower()
@@ -155,28 +179,47 @@ def load(
         causal = config.get("causal", family != "xlnet") and any(
             kind.endswith(("ForCausalLM", "LMHeadModel")) for kind in config.get("architectures") or []
         )
-        loader = OWN_CODE.get(family, "AutoModelForCausalLM" if causal else "AutoModelForMaskedLM")
-        extra = {"attn_backend": "sdpa"} if family == "bd3lm" else {}
-        network, found = getattr(library, loader).from_pretrained(
-            str(name), trust_remote_code=trust_remote_code, output_loading_info=True, **extra
-        )
+        options = {"torch_dtype": getattr(torch, precision), "output_loading_info": True}
+        if family == "dream":
+            (network, found), tokenizer = _load_dream(library, str(name), config, options)
+        else:
+            loader = OWN_CODE.get(family, "AutoModelForCausalLM" if causal else "AutoModelForMaskedLM")
+            options |= {"attn_backend": "sdpa"} if family == "bd3lm" else {}
+            trust = {"trust_remote_code": trust_remote_code}
+            network, found = getattr(library, loader).from_pretrained(str(name), **trust, **options)
+            bare = family in ("bd3lm", "mdlm") and not Path(name, "tokenizer_config.json").exists()
+            tokenizer = library.AutoTokenizer.from_pretrained(GPT2_TOKENIZER if bare else str(name), **trust)
         require_weights(name, found["missing_keys"])
-        bare = family in ("bd3lm", "mdlm") and not Path(name, "tokenizer_config.json").exists()
-        source = GPT2_TOKENIZER if bare else str(name)
-        tokenizer = library.AutoTokenizer.from_pretrained(source, trust_remote_code=trust_remote_code)
-    network = network.to(target)
-    if family == "bd3lm":
-        return bd3lm(network, block_size=block_size), tokenizer
-    size = 4 if block_size is None else block_size
+    network, size = network.to(target), 4 if block_size is None else block_size
     if family in OWN_CODE:
-        return {"mdlm": mdlm, "llada": llada, "dream": dream}[family](
-            network, block_size=size, later=later
-        ), tokenizer
-    if not causal:
-        return masked_lm(network, tokenizer, block_size=size, later=later), tokenizer
+        bidirectional = mdlm if family == "mdlm" else llada
+        model = (
+            bd3lm(network, block_size=block_size)
+            if family == "bd3lm"
+            else bidirectional(network, block_size=size, later=later)
+        )
+        model.tokenizer = tokenizer
+        return model, tokenizer
+    if family == "dream" or not causal:
+        adapter = dream if family == "dream" else masked_lm
+        return adapter(network, tokenizer, block_size=size, later=later), tokenizer
     if block_size not in (None, 1):
         raise InputError(f"{str(name)!r} is a left-to-right model, so its block size is 1, not {block_size}")
-    return causal_lm(network), tokenizer
+    return causal_lm(network, tokenizer), tokenizer
+
+
+def _load_dream(library: Any, name: str, config: dict[str, Any], options: dict[str, Any]) -> tuple[Any, Any]:
+    """Dream is Qwen2 without its causal mask. transformers' own classes serve, where Dream's code needs version 4."""
+    own = {
+        key: value for key, value in config.items() if key not in ("model_type", "architectures", "auto_map")
+    }
+    qwen = library.Qwen2Config(**own)
+    settings = library.models.auto.tokenization_auto.get_tokenizer_config(name)
+    if settings.get("tokenizer_class") == "DreamTokenizer":
+        tokenizer = library.Qwen2Tokenizer.from_pretrained(name)
+    else:
+        tokenizer = library.AutoTokenizer.from_pretrained(name, config=qwen, trust_remote_code=False)
+    return library.Qwen2ForCausalLM.from_pretrained(name, config=qwen, **options), tokenizer
 
 
 def _positions(network: Any) -> int:

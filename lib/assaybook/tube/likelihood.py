@@ -1,13 +1,13 @@
 """The log-likelihood of token sequences under a block model: exactly, or between two bounds.
 
-`tokens` is one sequence, a batch, or a list of sequences of any lengths; results have one entry a sequence, in
-nats. `steps=None` is the any-order model, and `steps=T` the diffusion model with T steps a block. The first
-`given` tokens of each sequence are context, and are not scored.
+`tokens` is one sequence, a batch, a list of sequences of any lengths, or a tokenizer's output; padding is not scored.
+Results have one entry a sequence, in nats. `steps=None` is the any-order model, and `steps=T` the diffusion model with
+T steps a block. The first `given` tokens of each sequence are context, and are not scored.
 """
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,12 @@ import numpy as np
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import generator
-from assaybook.tube import estimators, recursion
+from assaybook.base.stats import Estimate
+from assaybook.tube import estimators, interval, recursion
 from assaybook.tube.models import BlockModel
 from assaybook.tube.orders import check_steps
 from assaybook.tube.passes import MOST_SCORES_AT_ONCE, Chunk, Text
+from assaybook.tube.sequences import Verbatim
 
 LARGEST_EXACT_BLOCK = 18
 LARGEST_TABLE = 2**27
@@ -40,7 +42,9 @@ KINDS = {
 
 @dataclass(frozen=True, repr=False)
 class Bounds:
-    """A bracket on the log-likelihood. If `exact`, its ends coincide; otherwise each holds in expectation.
+    """The log-likelihood of each sequence: a 95% `interval` for it, and the two bounds `lower` and `upper`.
+
+    Each bound holds only in expectation, and one draw often falls on the wrong side. If `exact`, all coincide.
 
     `blocks` maps the names in `KINDS` to each block's value, and `variances` to its variance over draws of
     orders. A block covers the tokens `start` to `stop` of the sequence numbered `sequence`.
@@ -53,6 +57,25 @@ class Bounds:
     stop: np.ndarray
     passes: int
     method: str
+    orders: int = 0
+    errors: np.ndarray = field(default_factory=lambda: np.zeros((4, 0)))  # see `interval.block_errors`
+
+    @property
+    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+        """`(low, high)` in nats for each sequence: a range that holds its true value in 95 draws of 100."""
+        return self._interval(self.sequence)
+
+    @property
+    def overall(self) -> Estimate:
+        """The sum of `lower` over all sequences, with a 95% interval for the true sum."""
+        low, high = self._interval(np.zeros_like(self.sequence))
+        return Estimate(float(self.lower.sum()), float(low[0]), float(high[0]))
+
+    def _interval(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = self.blocks[self.ends[0]]
+        if self.exact:
+            return np.bincount(owners, values), np.bincount(owners, values)
+        return interval.interval(values, self.errors, owners, self.orders)
 
     @property
     def exact(self) -> bool:
@@ -83,12 +106,14 @@ class Bounds:
         return np.bincount(self.sequence, self.blocks[name])
 
     def __repr__(self) -> str:
-        lower, upper = self.lower.sum(), self.upper.sum()
-        value = (
-            f"= {lower:.6g}" if self.exact else f"from {lower:.6g} (lower bound) to {upper:.6g} (upper bound)"
+        found, count = self.overall, f"over {len(self.lower)} sequence(s)"
+        if self.exact:
+            return f"Bounds(log p = {found.value:.6g} nats {count}; {self.method})"
+        note = f", vacuous for {self.vacuous.sum()}" if self.vacuous.any() else ""
+        return (
+            f"Bounds(log p from {found.low:.6g} to {found.high:.6g} nats (95%) {count}; in expectation, "
+            f"{found.value:.6g} is a lower bound and {self.upper.sum():.6g} an upper bound{note}; {self.method})"
         )
-        note = f"; vacuous for {self.vacuous.sum()}" if self.vacuous.any() else ""
-        return f"Bounds(log p {value} nats over {len(self.lower)} sequence(s){note}; {self.method})"
 
 
 def exact(
@@ -121,7 +146,7 @@ def bounds(
     surrogate: estimators.Split | BlockModel = "leave-one-out",
     exact: bool | None = None,
 ) -> Bounds:
-    """ELBO_K below and TUBE above the log-likelihood of each sequence, or its exact value if that is cheaper.
+    """A 95% range for each sequence's log-likelihood, with ELBO_K and TUBE, or its exact value if that is cheaper.
 
     Parameters
     ----------
@@ -149,7 +174,9 @@ def bounds(
 
     psi = None
     if not isinstance(surrogate, str):
-        each = _exactly(Text(surrogate, tokens, given), 1).blocks["exact"]
+        each = _exactly(
+            Text(surrogate, Verbatim(row for rows in text.groups for row in rows), given), 1
+        ).blocks["exact"]
         psi = np.add.reduceat(each, np.cumsum(text.stop - text.start) - (text.stop - text.start))
     rules: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "ELBO": estimators.elbo,
@@ -160,18 +187,22 @@ def bounds(
     }
     if orders >= 4:
         rules["IS-VG-B"] = estimators.is_vg_b
-    values, variances, done, passes = [], [], 0, 0
+    values, variances, errors, done, passes = [], [], [], 0, 0
     for weights, cost in text.weights(steps, orders, rng):
         own = surrogate if psi is None else psi[done : done + len(weights)]
         rules["TUBE"] = partial(estimators.upper_bound, surrogate=own)
         values.append([rule(weights) for rule in rules.values()])
-        variances.append([estimators.order_variance(rule, weights) for rule in rules.values()])
+        errors.append(interval.block_errors(weights))
+        seen = np.array([estimators.order_variance(rule, weights) for rule in rules.values()])
+        # A jackknife misses the large weights that were not drawn, to which all but the ELBO are open.
+        variances.append([seen[0], *np.maximum(seen[1:], errors[-1][1])])
         done, passes = done + len(weights), passes + cost
     by_name = (dict(zip(rules, np.concatenate(found, 1), strict=True)) for found in (values, variances))
     method = (
         f"{_regime(text, steps)}, {orders} orders a block, surrogate {getattr(surrogate, 'name', surrogate)}"
     )
-    return Bounds(next(by_name), next(by_name), text.sequence, text.start, text.stop, passes, method)
+    places = text.sequence, text.start, text.stop
+    return Bounds(next(by_name), next(by_name), *places, passes, method, orders, np.concatenate(errors, 1))
 
 
 def table(model: BlockModel, tokens: Any, *, given: int = 0) -> np.ndarray:

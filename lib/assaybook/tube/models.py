@@ -6,6 +6,7 @@ clean blocks before it and from those of its own positions that are already reve
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import torch
@@ -14,6 +15,7 @@ from torch.nn import functional
 
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
+from assaybook.tube.text import special_tokens
 
 LARGEST_BLOCK = 64  # a set of positions is one 64-bit word
 LOGITS_AT_ONCE = 2**25
@@ -53,6 +55,7 @@ class _Denoiser:
         context: int | None,
         name: str | None,
         module: nn.Module | None,
+        tokenizer: Any,
     ) -> None:
         if not callable(denoiser):
             raise InputError(f"the denoiser must be callable, not {type(denoiser).__name__}")
@@ -66,6 +69,21 @@ class _Denoiser:
         self.context = None if context is None else whole_number(context, "context")
         self.name: str = name or getattr(denoiser, "__name__", type(denoiser).__name__)
         self.vocabulary: int | None = getattr(getattr(self.module, "config", None), "vocab_size", None)
+        self.tokenizer = tokenizer
+
+    @property
+    def pad_id(self) -> int | None:
+        """The tokenizer's padding, which users often set after loading."""
+        return getattr(self.tokenizer, "pad_token_id", None)
+
+    @property
+    def end_id(self) -> int | None:
+        return getattr(self.tokenizer, "eos_token_id", None)
+
+    @cached_property
+    def framing(self) -> tuple[list[int], list[int]]:
+        """The special tokens that the tokenizer puts before and after a text."""
+        return ([], []) if self.tokenizer is None else special_tokens(self.tokenizer)
 
     @property
     def scores_at_once(self) -> int:
@@ -150,6 +168,8 @@ class MaskedModel(_Denoiser):
     module
         The network behind a denoiser that is a plain function. It gives the device and the weights' hash, and its
         dropout is switched off.
+    tokenizer
+        A Hugging Face tokenizer. Its padding, and the special tokens that it puts around a text, are never scored.
     """
 
     def __init__(
@@ -165,8 +185,9 @@ class MaskedModel(_Denoiser):
         context: int | None = None,
         name: str | None = None,
         module: nn.Module | None = None,
+        tokenizer: Any = None,
     ) -> None:
-        super().__init__(denoiser, mask_id, block_size, context, name, module)
+        super().__init__(denoiser, mask_id, block_size, context, name, module, tokenizer)
         if later not in ("masked", "cut"):
             raise unknown("choice of later", later, ("masked", "cut"))
         self.later, self.shifted = later, shifted
@@ -217,8 +238,9 @@ class DoubledModel(_Denoiser):
         fixed_length: bool = False,
         name: str | None = None,
         module: nn.Module | None = None,
+        tokenizer: Any = None,
     ) -> None:
-        super().__init__(denoiser, mask_id, block_size, context, name, module)
+        super().__init__(denoiser, mask_id, block_size, context, name, module, tokenizer)
         self.length = whole_number(context, "context") if fixed_length else None
 
     def score(self, tokens: Tensor, revealed: Tensor, first: int = 0) -> Tensor:

@@ -213,7 +213,7 @@ class BlockTransformer(nn.Module):
             scratch.write_bytes(save(weights, {FORMAT: json.dumps(asdict(self.shape))}))
 
     @classmethod
-    def load(cls, path: Path | str) -> "BlockTransformer":
+    def load(cls, path: Path | str) -> BlockTransformer:
         """Read a file written by `save`. A missing, extra or misshapen weight is an error."""
         try:
             with safe_open(path, framework="pt") as file, torch.random.fork_rng(devices=[]):

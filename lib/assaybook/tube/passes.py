@@ -17,6 +17,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
 from assaybook.tube.models import BlockModel, MaskedModel
 from assaybook.tube.orders import as_flags, bits, distinct, draw_times, look_up, revealed_before
+from assaybook.tube.sequences import as_groups
 
 MOST_SCORES_AT_ONCE = 2**23
 
@@ -37,7 +38,7 @@ class Text:
         if not hasattr(model, "score"):
             raise InputError("model must be a block model; wrap a bare denoiser in tube.MaskedModel")
         self.model, self.given = model, whole_number(given, "given", at_least=0)
-        self.groups = [self._checked(group) for group in as_groups(tokens)]
+        self.groups = [self._checked(group) for group in as_groups(model, tokens, given)]
         size = model.block_size
         lengths = np.concatenate([np.full(len(group), group.shape[1]) for group in self.groups])
         counts = -(-lengths // size) - given // size
@@ -113,33 +114,3 @@ class Text:
 
 def _unscored(chunk: Chunk) -> np.ndarray:
     return (~chunk.scored * bits(chunk.scored.shape[1])).sum(1)
-
-
-def as_groups(tokens: Any) -> list[np.ndarray]:
-    """One sequence, a batch, or a list of sequences of any lengths, as runs of equal length."""
-    if isinstance(tokens, list | tuple) and tokens and all(map(_is_sequence, tokens)):
-        rows = [_as_ids(row) for row in tokens]
-        groups = [np.stack(list(run)) for _, run in itertools.groupby(rows, np.shape)]
-    else:
-        groups = [np.atleast_2d(_as_ids(tokens))]
-    if any(group.ndim != 2 for group in groups):
-        raise InputError("tokens must be one sequence of ids, or several; these have more than two axes")
-    return groups
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
-
-
-def _as_ids(values: Any) -> np.ndarray:
-    try:
-        ids = np.asarray(values.detach().cpu() if isinstance(values, torch.Tensor) else values)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"tokens must be sequences of whole numbers: {error}") from None
-    if not ids.size:
-        raise InputError("tokens is empty, or holds an empty sequence")
-    if ids.dtype.kind not in "iu" or not ids.ndim:
-        raise InputError(
-            f"tokens must be sequences of whole-number ids, not {ids.dtype.name}; tube.evaluate takes text"
-        )
-    return ids

@@ -5,22 +5,21 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
+lazy import pandas as pd
 
-from assaybook.base.checks import whole_number
+from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.stats import Estimate
 from assaybook.tube.likelihood import KINDS, Bounds, bounds
 from assaybook.tube.models import BlockModel
 from assaybook.tube.network import BlockTransformer
-from assaybook.tube.passes import as_groups
+from assaybook.tube.sequences import Verbatim, as_groups
 from assaybook.tube.text import ALPHABET, spell, tokenize
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DEFAULT_WINDOW = 1024
 STRETCHES = 32
@@ -118,21 +117,33 @@ class Report:
     setup: Mapping[str, Any]
     ids: np.ndarray
     tokenizer: Any = field(compare=False)
+    offsets: np.ndarray  # where each window starts in `ids`
 
-    def table(self) -> "pd.DataFrame":
+    @property
+    def perplexity(self) -> Estimate:
+        """The perplexity by ELBO_K, or the exact one, with a 95% interval for the true value on this text."""
+        with np.errstate(over="ignore"):
+            return Estimate(*np.exp(self._losses()).tolist())
+
+    @property
+    def bits_per_byte(self) -> Estimate:
+        """The same in bits per byte."""
+        return Estimate(*(self._losses() * self.scores["ELBO"].tokens_per_byte / math.log(2)).tolist())
+
+    def _losses(self) -> np.ndarray:
+        found = self.bounds.overall
+        return -np.array([found.value, found.high, found.low]) / self.setup["tokens"]
+
+    def table(self) -> pd.DataFrame:
         """One row a figure."""
-        import pandas as pd
-
         return pd.DataFrame.from_dict(
             {name: score.row() for name, score in self.scores.items()}, orient="index"
         )
 
-    def blocks(self) -> "pd.DataFrame":
+    def blocks(self) -> pd.DataFrame:
         """One row a block: its first token's place, its text, and its bracket in nats."""
-        import pandas as pd
-
         found = self.bounds
-        start, tokens = found.sequence * self.setup["window"] + found.start, found.stop - found.start
+        start, tokens = self.offsets[found.sequence] + found.start, found.stop - found.start
         lower, upper = (found.blocks[name] for name in found.ends)
         frame = pd.DataFrame({"start": start, "tokens": tokens})
         if self.setup["tokenizer"] is not None:
@@ -141,67 +152,83 @@ class Report:
             ]
         return frame.assign(ELBO=found.blocks["ELBO"], lower=lower, upper=upper, width=upper - lower)
 
-    def gap(self, other: "Report") -> Estimate:
-        """How much better `other` is, in nats a token: the brackets' difference, widened by a paired 95% interval.
+    def gap(self, other: Report) -> Estimate:
+        """How much better `other` is, in nats a token: the difference of the two ranges, widened by the text's own.
 
         Reports on different tokens, windows or given positions cannot be compared, and are refused.
         """
         from scipy.special import stdtrit
 
-        same = ("window", "given", "tokens", "tokens_sha256")
+        same = ("window", "given", "tokens", "tokens_sha256", "documents")
         if changed := [key for key in same if self.setup[key] != other.setup[key]]:
             raise InputError(
                 f"the two reports did not score the same tokens: they differ in {', '.join(changed)}"
             )
         mine, theirs = self.bounds, other.bounds
         tokens = np.bincount(mine.sequence, mine.stop - mine.start)
-        least = summarise("exact", mine.upper - theirs.lower, tokens)
-        most = summarise("exact", mine.lower - theirs.upper, tokens)
+        paired = summarise("exact", mine.lower - theirs.lower, tokens)
+        (_, my_least, my_most), (_, their_least, their_most) = self._losses(), other._losses()
+        least, most = float(my_least - their_most), float(my_most - their_least)
         factor = float(stdtrit(max(1, min(len(tokens), STRETCHES) - 1), 0.975))
-        middle = (least.loss + most.loss) / 2
-        return Estimate(middle, least.loss - factor * least.text_error, most.loss + factor * most.text_error)
+        return Estimate(paired.loss, least - factor * paired.text_error, most + factor * paired.text_error)
 
     def __repr__(self) -> str:
         head = f"{self.setup['model']} on {self.setup['tokens']:,} tokens; {self.bounds.method}"
-        return "\n  ".join([head, *map(repr, self.scores.values())])
+        found = self.perplexity
+        answer = [] if self.bounds.exact else [f"The perplexity is {found.low:.4g} to {found.high:.4g} (95%)"]
+        return "\n  ".join([head, *answer, *map(repr, self.scores.values())])
 
 
 def evaluate(
-    model: BlockModel, text: Any, *, tokenizer: Any = None, window: int | None = None, **options: Any
+    model: BlockModel,
+    text: Any,
+    *,
+    tokenizer: Any = None,
+    window: int | None = None,
+    max_lost: float = 0.01,
+    **options: Any,
 ) -> Report:
     """The likelihood of a text, cut into windows that do not overlap, so that each token counts once.
 
     Parameters
     ----------
     text
-        A string, or one sequence of token ids. Ids have no bits per byte.
+        A string, a list of documents, or one sequence of token ids. No window crosses from one document into the
+        next. Ids have no bits per byte.
     tokenizer
         A Hugging Face tokenizer. The book's letter models need none.
     window
         Tokens in a window; by default the model's context, up to 1,024. The last window may be shorter.
+    max_lost
+        The share of the characters that the tokenizer may drop or call unknown. Lost text costs the model nothing.
     options
         Those of `bounds`: `steps`, `orders`, `seed`, `surrogate`, `exact`, and `given` tokens in each window.
     """
-    setup: dict[str, Any] = {"tokenizer": None, "bytes": None, "lossless": None}
-    if isinstance(text, str):
-        if tokenizer is None and not (
-            isinstance(model, BlockTransformer) and model.vocabulary == len(ALPHABET)
-        ):
-            raise InputError("to score a string with this model, pass its tokenizer")
-        setup = dict(vars(tokenize(text, tokenizer)))
-        ids = setup.pop("ids")
+    given = whole_number(options.get("given", 0), "given", at_least=0)
+    texts = [text] if isinstance(text, str) else text
+    if isinstance(texts, list | tuple) and texts and all(isinstance(each, str) for each in texts):
+        documents, setup = _tokenized(
+            model, texts, tokenizer, real_number(max_lost, "max_lost", low=0, high=1)
+        )
     else:
-        first, *rest = as_groups(text)
+        first, *rest = as_groups(model, text, given)
         if rest or len(first) > 1:
             raise InputError("evaluate takes one text; tube.bounds takes several sequences")
-        ids = first[0].astype(np.int64)
+        documents, setup = (
+            [first[0].astype(np.int64)],
+            dict.fromkeys(["tokenizer", "bytes", "lossless", "lost"]),
+        )
     context = getattr(model, "context", None) or math.inf
     window = whole_number(min(context, DEFAULT_WINDOW) if window is None else window, "window")
-    if min(window, len(ids)) > context:
+    if min(window, max(map(len, documents))) > context:
         raise InputError(f"window is {window:,}, but the model's context is {context:,} tokens")
-    given = whole_number(options.get("given", 0), "given", at_least=0)
-    windows = np.split(ids, range(window, max(len(ids) - given, 0), window))
-    found = bounds(model, [part[:window] for part in windows], **options)
+    ids, ends = np.concatenate(documents), np.cumsum([0, *map(len, documents)])
+    spans = [
+        (start, min(start + window, end))
+        for begin, end in pairwise(ends)
+        for start in range(begin, max(end - given, begin + 1), window)
+    ]
+    found = bounds(model, Verbatim(ids[start:stop] for start, stop in spans), **options)
 
     counts = found.stop - found.start
     total = int(counts.sum())
@@ -219,15 +246,47 @@ def evaluate(
             stacklevel=2,
         )
     setup |= {"model": model.name, "weights_sha256": weights_hash(model), "method": found.method}
-    setup |= {"window": window, "given": given, "tokens": total}
+    setup |= {"window": window, "given": given, "tokens": total, "documents": len(documents)}
+    setup["precision"] = precision(model)
     setup["tokens_sha256"] = hashlib.sha256(ids.astype("<i8").data).hexdigest()
-    return Report(scores, found, setup, ids, tokenizer)
+    return Report(scores, found, setup, ids, tokenizer, np.array(spans)[:, 0])
+
+
+def _tokenized(
+    model: BlockModel, texts: Any, tokenizer: Any, max_lost: float
+) -> tuple[list[np.ndarray], dict]:
+    """The ids of each document that has any, and what `Report.setup` says of them."""
+    if tokenizer is None and not (isinstance(model, BlockTransformer) and model.vocabulary == len(ALPHABET)):
+        raise InputError("to score a string with this model, pass its tokenizer")
+    parts = [tokenize(text, tokenizer) for text in texts]
+    lost = sum(part.lost for part in parts) / max(sum(part.characters for part in parts), 1)
+    if lost > max_lost:
+        reader = "this model reads only the letters a to z, and" if tokenizer is None else "the tokenizer"
+        raise InputError(
+            f"{reader} loses {lost:.0%} of the text's characters, which would then cost nothing; choose a model "
+            "that covers them, or raise max_lost"
+        )
+    if not (documents := [part.ids for part in parts if len(part.ids)]):
+        raise InputError("the text is empty" if tokenizer else "the text has none of the letters a to z")
+    facts = {"tokenizer": parts[0].tokenizer, "bytes": sum(part.bytes for part in parts), "lost": lost}
+    return documents, facts | {"lossless": all(part.lossless for part in parts)}
+
+
+def _network(model: BlockModel) -> torch.nn.Module | None:
+    return model if isinstance(model, torch.nn.Module) else getattr(model, "module", None)
+
+
+def precision(model: BlockModel) -> str | None:
+    """The least precise type among a model's weights, such as "float32", or None for a plain function."""
+    kinds = (
+        {weight.dtype for weight in network.parameters()} if (network := _network(model)) is not None else []
+    )
+    return min(((kind.itemsize, str(kind).removeprefix("torch.")) for kind in kinds), default=(0, None))[1]
 
 
 def weights_hash(model: BlockModel) -> str | None:
     """SHA-256 of the names and values of a model's weights, or None for a plain function."""
-    module = model if isinstance(model, torch.nn.Module) else getattr(model, "module", None)
-    if module is None:
+    if (module := _network(model)) is None:
         return None
     digest = hashlib.sha256()
     for name, value in sorted(module.state_dict().items()):

@@ -4,12 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from assaybook.base.errors import InputError
 
 ALPHABET = " abcdefghijklmnopqrstuvwxyz"
 PIECE = 2**16
@@ -18,27 +15,17 @@ _BETWEEN_WORDS = re.compile(r"(?<=\S)(?=\s\S)")
 
 @dataclass(frozen=True)
 class Tokens:
-    """Token ids, and the UTF-8 bytes of their text. `lossless` says whether the ids give that text back."""
+    """Token ids, and the UTF-8 bytes of their text. `lossless` says whether the ids give that text back.
+
+    Of its `characters`, not counting spaces and accents, `lost` have no token or only the unknown one.
+    """
 
     ids: np.ndarray
     bytes: int
     tokenizer: str
     lossless: bool
-
-
-def read_text(path: Path | str) -> str:
-    """A UTF-8 text file, with or without a byte-order mark, and with any line endings read as one byte."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (at byte {error.start}); save it as UTF-8") from None
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text (it holds zero bytes); save it as UTF-8")
-    if text.startswith("{\\rtf"):
-        raise InputError(f"{path} is rich text (RTF); save it as plain text")
-    return text
+    characters: int
+    lost: int
 
 
 def simplify(text: str) -> str:
@@ -53,27 +40,54 @@ def letter_ids(simple: str) -> np.ndarray:
 
 
 def tokenize(text: str, tokenizer: Any = None) -> Tokens:
-    """`text` through a Hugging Face tokenizer, with no special tokens; or simplified, one token a letter.
+    """`text` through a Hugging Face tokenizer, which adds no special token; or simplified, one token a letter.
 
+    A special token in the text, such as `<|endoftext|>`, is that token, but the mask and the padding stay text.
     Letters are counted as the bytes of the simplified text, which is what their model gives a probability to.
     """
     if tokenizer is None:
         simple = " ".join(filter(None, map(simplify, _pieces(text))))
-        if not simple:
-            raise InputError("the text has none of the letters a to z, which are all that this model reads")
-        return Tokens(letter_ids(simple), len(simple), "27 letters", simple == text)
-    parts, lossless = [], True
+        letters = sum(len(re.sub(r"[\W\d_]", "", _bare(piece))) for piece in _pieces(text))
+        lost = max(letters - len(simple) + simple.count(" "), 0)
+        return Tokens(letter_ids(simple), len(simple), "27 letters", simple == text, letters, lost)
+    ids, lossless, characters, lost = [np.zeros(0, np.int64)], True, 0, 0
+    unknown = tokenizer.unk_token if tokenizer.unk_token != tokenizer.eos_token else None
     for piece in _pieces(text):
-        # Split special tokens, so that "[MASK]" in a text is six characters and not the mask.
-        ids = tokenizer(piece, add_special_tokens=False, split_special_tokens=True, verbose=False)[
-            "input_ids"
-        ]
-        lossless = lossless and tokenizer.decode(ids, clean_up_tokenization_spaces=False) == piece
-        parts.append(np.array(ids, np.int64))
-    if not sum(map(len, parts)):
-        raise InputError("the text is empty")
+        own = _encoded(piece, tokenizer)
+        ids.append(np.array(own, np.int64))
+        decoded = tokenizer.decode(own, clean_up_tokenization_spaces=False)
+        before, after = (len(_bare(form.replace(unknown or "", ""))) for form in (piece, decoded))
+        lossless, characters, lost = (
+            lossless and decoded == piece,
+            characters + before,
+            lost + max(before - after, 0),
+        )
     name = getattr(tokenizer, "name_or_path", "") or type(tokenizer).__name__
-    return Tokens(np.concatenate(parts), len(text.encode()), name, lossless)
+    return Tokens(np.concatenate(ids), len(text.encode()), name, lossless, characters, lost)
+
+
+def special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
+    """The ids that a tokenizer puts before and after a text."""
+    framed, bare = (tokenizer("a", add_special_tokens=choice)["input_ids"] for choice in (True, False))
+    start = framed.index(bare[0]) if bare else len(framed)
+    return framed[:start], framed[start + len(bare) :]
+
+
+def _encoded(piece: str, tokenizer: Any) -> list[int]:
+    never = {tokenizer.mask_token, tokenizer.pad_token} - {None, tokenizer.eos_token, tokenizer.unk_token}
+    parts = re.split(f"({'|'.join(map(re.escape, never))})", piece) if never else [piece]
+    options = {"add_special_tokens": False, "verbose": False}
+    found = (tokenizer(part, split_special_tokens=part in never, **options)["input_ids"] for part in parts)
+    return [token for ids in found for token in ids]
+
+
+def _bare(text: str) -> str:
+    """The characters that carry a text: not its case, spacing, accents or invisible marks."""
+    plain = unicodedata.normalize("NFKD", text).casefold()
+    kinds = {mark: unicodedata.category(mark) for mark in set(plain)}
+    return plain.translate(
+        {ord(mark): None for mark, kind in kinds.items() if kind[0] in "ZC" or kind == "Mn"}
+    )
 
 
 def spell(ids: np.ndarray, tokenizer: Any = None) -> str:
