@@ -35,11 +35,11 @@ def test_published_checkpoints_give_the_reference_logits(outside_data, variant):
     for name, logits in expected.items():
         found = detector.detect(next(speech.rglob(name)), max_windows=1)
         assert [*found.spoof_outputs, *found.bonafide_outputs] == pytest.approx(logits, abs=1e-3)
-        assert found.label == ("bonafide" if logits[1] > logits[0] else "spoof")
+        assert (found.label, found.threshold) == (None, None)
 
 
 def test_the_second_output_is_bona_fide():
-    found = antispoof.Detector(Fixed(-2.0, 3.0), RATE).detect(tone(1), RATE)
+    found = antispoof.Detector(Fixed(-2.0, 3.0), RATE, 0.0).detect(tone(1), RATE)
     assert (found.label, found.score) == ("bonafide", pytest.approx(5))
 
 
@@ -140,3 +140,14 @@ def test_whole_numbers_saved_as_floats_are_not_called_a_spoof(tmp_path):
     soundfile.write(path := tmp_path / "floats.wav", 32767 * tone(1), RATE, "FLOAT")
     with pytest.raises(InputError, match=r"floats\.wav: peaks at"):
         antispoof.Detector(antispoof.RawAasist("AASIST-L")).detect(path)
+
+
+def test_there_is_no_label_without_a_threshold():
+    found = antispoof.Detector(Fixed(0.0, -1.0), RATE).detect(tone(1), RATE)
+    assert (found.label, found.threshold, found.score) == (None, None, pytest.approx(-1))
+
+
+def test_the_users_own_choice_of_precision_is_borne_and_kept():
+    with torch.backends.flags(fp32_precision="tf32"):
+        assert antispoof.Detector(Fixed(1.0, 2.0), RATE).outputs(np.zeros((1, RATE))).tolist() == [[1, 2]]
+        assert torch.backends.cudnn.conv.fp32_precision == "tf32"

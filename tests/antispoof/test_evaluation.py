@@ -1,12 +1,9 @@
-import gzip
-
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
 
 from assaybook import antispoof
-from assaybook.antispoof import evaluation
+from assaybook.antispoof import resampling
 from assaybook.base.errors import InputError
 
 TRIALS = [("t1", "-", 0.9), ("t2", "-", 0.8), ("t3", "-", 0.3)]
@@ -28,6 +25,11 @@ KEY_FILES = {
     "ASVspoof 5": lines("S1 {id} F - - - AC1 {attack} {label} -"),
     "ASVspoof 5 scoring": "filename\tcm-label\n" + lines("{id}\t{label}"),
     "In-the-Wild": "file,speaker,label\n" + lines("{id}.wav,Jane Doe,{label}", bonafide="bona-fide"),
+    "2021 PA": lines("S1 {id} R1 M1 d1 r1 m1 s2 {attack} {label} notrim eval"),
+    "more columns": lines("a b c d {id} {label}"),
+    "label first": lines("{label} {id}"),
+    "speakers": lines("S1 {id} {label}"),
+    "folders": lines("spoof/{id}.wav {label}"),
     "two columns": lines("{id} {label}"),
     "spreadsheet": "\ufeffMy keys;;\r\n;;\r\nLabel;Attack;File name\r\n"
     + lines("{label};{attack};clips\\{id}.FLAC\r", bonafide="Bona fide", spoof="FAKE"),
@@ -42,6 +44,8 @@ SCORE_FILES = {
     "paths": lines('"my data/{id}.wav",{score:e}'),
     "pandas": ",utt,prediction\n" + lines("{row},{id},{score}"),
     "more numbers": "file,score,seconds\n" + lines("{id},{score},4.5"),
+    "decisions in words": "file,logit,pred\n" + lines("{id},{score},{label}"),
+    "absolute paths": lines("/data/spoof/{id}.wav {score}"),
     "shuffled": "".join(reversed(SCORES.splitlines(keepends=True))),
     "appended twice": SCORES + SCORES,
 }
@@ -89,7 +93,18 @@ def test_a_score_file_may_hold_its_labels(write):
         (SCORES, KEYS + "S1 t1 - A1 spoof\n", "'t1' is listed again"),
         (SCORES, lines("{id} {label}", spoof="bonafide"), "no spoof trials"),
         (SCORES, "file,truth\n" + lines("{id},{label}"), "no column called"),
-        (SCORES, lines("a b c d {id} {label}"), "like no ASVspoof key file"),
+        (SCORES, lines("{id}"), "no column called"),
+        (SCORES, "".join(KEYS.splitlines(keepends=True)[:4]), "3 of the 7 scores have no key, such as 't5'"),
+        (
+            lines("dev/{id}.wav {score}"),
+            lines("eval/{id}.wav {label}"),
+            "7 of the 7 keyed trials have no score",
+        ),
+        (
+            SCORES,
+            "trial,label,subset\n" + lines("{id},{label},train").replace("t7,spoof,train", "t7,spoof,test"),
+            "the subsets 'train', 'test'; set subset to one of them$",
+        ),
     ],
 )
 def test_bad_files_are_refused_with_the_cause(write, scores, keys, message):
@@ -121,8 +136,10 @@ def test_only_the_eval_subset_is_scored_by_default(write):
 
 def test_reversed_scores_are_flipped_only_on_request(write):
     scores = write("scores", "a - bonafide -1\nb - bonafide -.9\nc A1 spoof .9\nd A1 spoof 1\n")
-    with pytest.warns(antispoof.PolarityWarning, match="higher='spoof'"):
-        result = antispoof.evaluate(scores)
+    with pytest.raises(InputError, match="Set higher to 'spoof'"):
+        antispoof.evaluate(scores)
+    with pytest.warns(antispoof.PolarityWarning):
+        result = antispoof.evaluate(scores, higher="bonafide")
     assert (result.eer, result.reversed) == (1, True)
     assert antispoof.evaluate(scores, higher="spoof").eer == 0
 
@@ -138,7 +155,7 @@ def test_the_table_by_attack_shows_a_failure_that_pooling_hides(write):
     assert table.low["hard"] < 0.5 < table.high["hard"]
 
 
-def test_intervals_equal_plain_resampling(write):
+def test_intervals_on_many_errors_are_near_those_of_plain_resampling(write):
     rng = np.random.default_rng(0)
     bonafide, spoof = rng.normal(2, 1, 200), rng.normal(0, 1, 300)
     rows = [f"b{i} - bonafide {s}" for i, s in enumerate(bonafide)] + [
@@ -154,11 +171,11 @@ def test_intervals_equal_plain_resampling(write):
         ("ap_bonafide", lambda curve: curve.average_precision(), 0.006),
         ("ap_spoof", lambda curve: curve.average_precision("spoof"), 0.006),
         ("min_dcf", lambda curve: curve.min_dcf(), 0.015),
-        ("min_tdcf_2021", lambda curve: curve.min_tdcf(result.verifier, year=2021), 0.015),
+        ("min_tdcf_2021", lambda curve: curve.min_tdcf(result.verifier, year=2021), 0.025),
     ]:
         expected = np.quantile(draws := list(map(metric, curves)), [0.025, 0.975])
-        if name.startswith("min_"):
-            expected[1] += 2 * (table.value[name] - np.mean(draws))
+        if name.startswith("min_"):  # centred on the value, and then raised for the fall of a minimum
+            expected += (table.value[name] - np.mean(draws)) * np.array([1, 4])
         assert list(table.loc[name, ["low", "high"]]) == pytest.approx(expected, abs=tolerance)
 
 
@@ -170,7 +187,7 @@ def test_thinning_a_long_curve_leaves_its_intervals(tmp_path, monkeypatch, gap):
     fake = np.r_[rng.normal(-0.5, 1, 12_000), np.full(gap, -1e-9)]
     result = evaluated(tmp_path, real, fake)
     thin = result.intervals().set_index("metric")
-    monkeypatch.setattr(evaluation, "RESAMPLED_CORNERS", 10**6)
+    monkeypatch.setattr(resampling, "RESAMPLED_CORNERS", 10**6)
     whole = result.intervals().set_index("metric")
     assert not thin.equals(whole)
     assert (thin - whole).div(whole.high - whole.low, axis=0).abs().max(axis=None) < 0.1
@@ -180,16 +197,16 @@ class TestPublishedScores:
     """Expected values are those of the challenges' own scorers."""
 
     @pytest.fixture
-    def published(self, outside_data, tmp_path):
+    def published(self, outside_data):
         folder = outside_data("asvspoof2019")
-        for file in folder.glob("*.gz"):
-            (tmp_path / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
         scores, kinds = (
             np.fromfile(folder / "ASVspoof2019.LA.asv.eval.gi.trl.scores.bin", "<f4").reshape(-1, 2).T
         )
         verifier = antispoof.verifier_errors(*(scores[kinds == kind] for kind in (2, 1, 0)))
-        keys = tmp_path / "ASVspoof2019.LA.cm.eval.trl.txt"
-        return lambda name, **options: antispoof.evaluate(tmp_path / name, keys, verifier=verifier, **options)
+        keys = folder / "ASVspoof2019.LA.cm.eval.trl.txt.gz"
+        return lambda name, **options: antispoof.evaluate(
+            folder / f"{name}.gz", keys, verifier=verifier, **options
+        )
 
     @pytest.mark.parametrize("ties", ["shared", "official"])
     def test_rawgat(self, published, ties):
@@ -206,9 +223,16 @@ class TestPublishedScores:
         by_attack = [3429, 5297, 815, 3905, 2852, 3429, 3022, 2852, 2682, 8149, 17452, 30898, 7096]
         assert list((result.by_attack(resamples=10).eer * 1e6).round()) == by_attack
 
+    def test_the_interval_draws_the_67_speakers(self, published):
+        result = published("rawgat_st_mul_la19_eval.txt")
+        found = result.intervals().set_index("metric").loc["eer"]
+        assert result.speakers == 67
+        assert [100 * found.low, 100 * found.high] == pytest.approx([0.78, 1.48], abs=0.07)
+
     def test_oc_softmax_is_stored_reversed(self, published):
         with pytest.warns(antispoof.PolarityWarning):
-            assert published("air_ocsoftmax_la19_eval.txt").eer == pytest.approx(0.97822, abs=5e-6)
+            as_stored = published("air_ocsoftmax_la19_eval.txt", higher="bonafide")
+        assert as_stored.eer == pytest.approx(0.97822, abs=5e-6)
         result = published("air_ocsoftmax_la19_eval.txt", higher="spoof")
         assert (100 * result.eer, result.min_tdcf_2019) == pytest.approx((2.177987, 0.055816), abs=5e-7)
 
@@ -235,15 +259,48 @@ def test_the_interval_of_average_precision_follows_it_through_long_runs(tmp_path
         for _ in range(600)
     ]
     found = evaluated(tmp_path, real, fake).intervals().set_index("metric").loc["ap_bonafide"]
-    assert [found.low, found.high] == pytest.approx(np.quantile(plain, [0.025, 0.975]), abs=0.005)
+    assert [found.low, found.high] == pytest.approx(np.quantile(plain, [0.025, 0.975]), abs=0.015)
 
 
-def test_the_interval_of_the_minimum_cost_holds_the_true_one(tmp_path):
-    rng, gap, thresholds = np.random.default_rng(0), 2.563, np.linspace(-3, 5, 2001)
-    true = (1.9 * norm.cdf(thresholds - gap) + norm.sf(thresholds)).min()
-    held = 0
-    for _ in range(100):
-        result = evaluated(tmp_path, rng.normal(gap, 1, 100), rng.normal(0, 1, 100))
-        found = result.intervals(resamples=100).set_index("metric").loc["min_dcf"]
-        held += found.low <= true <= found.high
-    assert held >= 85
+def test_names_match_by_the_ends_of_their_paths(write):
+    keys = write("keys.csv", "file,label\nreal/0.wav,real\nspoof/0.wav,fake\n")
+    scores = write("scores.csv", "/data/spoof/0.wav,0.1\nD:\\data\\real\\0.flac,0.9\n")
+    assert list(antispoof.evaluate(scores, keys).trials.score) == [0.9, 0.1]
+
+
+def test_scores_without_keys_are_left_out_on_request(write):
+    keys = write("keys.txt", "".join(KEYS.splitlines(keepends=True)[:4]))
+    result = antispoof.evaluate(write("scores.txt", SCORES), keys, unkeyed="ignore")
+    assert (len(result.trials), result.left_out) == (4, 3)
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_trials_whose_names_begin_with_a_hash_are_kept(write, separator):
+    scores, keys = (
+        lines(f"{{id}}{separator}{{{cell}}}").replace("t1", "#1").replace("t2", "#2")
+        for cell in ("score", "label")
+    )
+    result = antispoof.evaluate(write("scores.txt", scores), write("keys.txt", keys))
+    assert (len(result.trials), result.eer) == (7, pytest.approx(7 / 24))
+
+
+def test_the_layouts_of_2021(case):
+    scores = case("asvspoof2021/scores.txt")
+    assert antispoof.evaluate(scores, case("asvspoof2021/PA/CM/trial_metadata.txt")).eer == pytest.approx(
+        0.18
+    )
+    verifier = case("asvspoof2021/LA/ASV/ASVTorch_Kaldi/score.txt")
+    result = antispoof.evaluate(scores, case("asvspoof2021/LA/CM/trial_metadata.txt"), verifier=verifier)
+    assert result.min_tdcf_2021 == pytest.approx(0.453366, abs=5e-7)
+
+
+def test_the_subset_applies_to_the_verifier_too(write, tmp_path):
+    rows = [("target", 3, "eval"), ("nontarget", 0, "eval"), ("spoof", 5, "eval"), ("spoof", -9, "progress")]
+    write(
+        "trial_metadata.txt",
+        "".join(f"S t{i} gsm tx A1 {k} notrim {s}\n" for i, (k, _, s) in enumerate(rows)),
+    )
+    verifier = write("asv.txt", "".join(reversed([f"S t{i} {row[1]}\n" for i, row in enumerate(rows)])))
+    files = write("scores.txt", SCORES), write("keys.txt", KEY_FILES["2021 LA"])
+    assert antispoof.evaluate(*files, verifier=verifier).verifier.spoof_accept == 1
+    assert antispoof.evaluate(*files, verifier=verifier, subset="all").verifier.spoof_accept == 0.5

@@ -130,7 +130,10 @@ def test_a_run_learns_and_its_saved_detector_gives_the_recorded_scores(encoders,
     detector = antispoof.load_detector(file, front_end=Path(shutil.move(encoder, tmp_path / "moved")))
     found = [detector.detect(corpus / "test" / f"{index}.wav") for index in range(16)]
     assert [each.score for each in found] == pytest.approx(run["scores_test"], abs=1e-4)
-    assert [each.label == "bonafide" for each in found] == list(run["bonafide_test"])
+    labels = np.array([each.label == "bonafide" for each in found])
+    assert list(labels) == list(run["scores_test"] > run["threshold"])
+    # The threshold is the highest spoof of dev, which a test spoof may pass.
+    assert labels[run["bonafide_test"]].all()
     assert detector.threshold == run["threshold"]
     with pytest.raises(InputError, match="other encoder weights"):
         antispoof.load_detector(file, front_end=encoders["xls-r"])
@@ -159,3 +162,10 @@ def test_a_few_steps_of_lora_on_the_real_encoder():
     back_end = sum(weight.numel() for weight in slim.parameters())
     assert run["trained_parameters"] == back_end + 2 * 2 * (2 * 16 * 768) + 2 * 4 * 768
     assert len(set(run["scores_new-attacks"])) == 8
+
+
+def test_a_test_file_that_cannot_be_decoded_is_found_before_any_model_loads(corpus, tmp_path):
+    copy = shutil.copytree(corpus, tmp_path / "corpus")
+    (copy / "test/7.wav").write_bytes(b"not a recording")
+    with pytest.raises(InputError, match=r"7\.wav: is damaged"):
+        training_run(corpora=[copy], front_end=copy / "absent")

@@ -3,34 +3,53 @@
 A higher score means bona fide. Names are imported on first use, so the metrics never load torch.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from assaybook.antispoof.attention import BRANCHES, GraphAttention
+lazy from assaybook.antispoof.back_end import CLASSES, AMSoftmax, BackEnd
+lazy from assaybook.antispoof.checkpoints import load_detector, save_detector
+lazy from assaybook.antispoof.corpora import read_corpus
+lazy from assaybook.antispoof.countermeasure import Countermeasure
+lazy from assaybook.antispoof.detection import Detection, Detector
+lazy from assaybook.antispoof.evaluation import Evaluation, evaluate
+lazy from assaybook.antispoof.metrics import (
+    DetCurve,
+    EqualErrorRate,
+    PolarityWarning,
+    VerifierErrors,
+    actual_dcf,
+    cllr,
+    det_curve,
+    eer,
+    verifier_errors,
+)
+lazy from assaybook.antispoof.raw import RawAasist
+lazy from assaybook.antispoof.trials import read_keys, read_scores
+lazy from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
 
-_HOMES = {
-    "attention": ["BRANCHES", "GraphAttention"],
-    "back_end": ["CLASSES", "AMSoftmax", "BackEnd"],
-    "checkpoints": ["load_detector", "save_detector"],
-    "corpora": ["read_corpus"],
-    "countermeasure": ["Countermeasure"],
-    "detection": ["Detection", "Detector"],
-    "evaluation": ["Evaluation", "evaluate"],
-    "metrics": [
-        *("DetCurve", "EqualErrorRate", "PolarityWarning", "VerifierErrors"),
-        *("actual_dcf", "cllr", "det_curve", "eer", "verifier_errors"),
-    ],
-    "raw": ["RawAasist"],
-    "trials": ["read_keys", "read_scores"],
-    "wav2vec": ["Wav2VecFrontEnd"],
-}
-_MODULES = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_MODULES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "BRANCHES",
+    "CLASSES",
+    "AMSoftmax",
+    "BackEnd",
+    "Countermeasure",
+    "DetCurve",
+    "Detection",
+    "Detector",
+    "EqualErrorRate",
+    "Evaluation",
+    "GraphAttention",
+    "PolarityWarning",
+    "RawAasist",
+    "VerifierErrors",
+    "Wav2VecFrontEnd",
+    "actual_dcf",
+    "cllr",
+    "det_curve",
+    "eer",
+    "evaluate",
+    "load_detector",
+    "read_corpus",
+    "read_keys",
+    "read_scores",
+    "save_detector",
+    "verifier_errors",
+]

@@ -59,4 +59,6 @@ def load_detector(
     if model.front_end.fingerprint != header["encoder"]:
         raise InputError(f"{path} was trained on other encoder weights than those in {design['front_end']}")
     model.load_trained_state(state)
+    if header["threshold_source"].endswith("not calibrated"):  # the 0 that 0.2.0 stored in place of none
+        header["threshold"] = None
     return Detector(model.to(place).eval(), *(header[name] for name in SETTINGS))

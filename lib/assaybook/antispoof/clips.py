@@ -1,6 +1,6 @@
 """Cutting recordings into the 16 kHz clips of one length that a model sees."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from assaybook.base.audio import read_audio, within_full_scale
 from assaybook.base.errors import InputError
+from assaybook.base.progress import progress
 
 SAMPLE_RATE = 16_000
 CLIP_SAMPLES = 64_600  # AASIST's and the paper's, about 4 s
 SHORTEST_SECONDS = 0.25
+CHECKED_AT_ONCE = 256
 
 
 def read_clips(paths: Iterable[str | Path], samples: int) -> np.ndarray:
@@ -25,6 +27,12 @@ def read_clips(paths: Iterable[str | Path], samples: int) -> np.ndarray:
     files = list(paths)
     with ThreadPoolExecutor(4) as pool:
         return np.fromiter(pool.map(clip, files), np.dtype((np.float32, samples)), len(files))
+
+
+def check_clips(paths: Sequence[str | Path], samples: int) -> None:
+    """Read every clip once, so that a bad file stops a run before its training and not after."""
+    for first in progress(range(0, len(paths), CHECKED_AT_ONCE), "checking audio"):
+        read_clips(paths[first : first + CHECKED_AT_ONCE], samples)
 
 
 def windows(

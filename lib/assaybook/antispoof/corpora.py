@@ -8,10 +8,12 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from assaybook.antispoof.trials import NO_ATTACK, bare_names, choose_subset, read_keys
-from assaybook.base.audio import READABLE
+from assaybook.antispoof.matching import as_paths, choose_subset
+from assaybook.antispoof.trials import NO_ATTACK, read_keys
+from assaybook.base.audio import SOUNDS
 from assaybook.base.errors import InputError
 from assaybook.base.files import walk
 
@@ -68,7 +70,7 @@ def read_corpus(folder: str | Path) -> dict[str, pd.DataFrame]:
 
 def _contents(root: Path) -> tuple[pd.DataFrame, list[tuple[Path, str]]]:
     """Every audio file, as its `folder`, bare `name` and `path`, and every key file with its set's name."""
-    audio, key_files, suffixes = [], [], tuple(READABLE)
+    audio, key_files, suffixes = [], [], tuple(SOUNDS)
     for folder, file in walk(root):
         if file.lower().endswith(suffixes):
             audio.append((folder, file.rpartition(".")[0], f"{folder}{os.sep}{file}"))
@@ -83,18 +85,27 @@ def _paths(key_file: Path, trials: pd.Series, audio: pd.DataFrame) -> pd.Series:
     """Each trial's audio, or NA. The files of a `meta.csv` are in its folder or below."""
     direct = pd.Series(None, trials.index, "string")
     if key_file.name == "meta.csv":
-        written = (key_file.parent / trial.replace("\\", "/") for trial in trials)
-        direct[:] = [str(path) if path.is_file() else None for path in written]
+        beside = (key_file.parent / trial.replace("\\", "/") for trial in trials)
+        direct[:] = [str(path) if path.is_file() else None for path in beside]
         if direct.notna().all():
             return direct
         audio = audio[audio.path.str.startswith(f"{key_file.parent}{os.sep}")]
-    names, audio = bare_names(trials), audio.assign(name=audio.name.str.normalize("NFC"))
+    written = as_paths(trials)
+    names, audio = (
+        written.str.replace("^.*/", "", regex=True),
+        audio.assign(name=audio.name.str.normalize("NFC")),
+    )
     audio = audio[audio.name.isin(names)]
     if len(twice := audio[audio.name.duplicated()]):
         raise InputError(
             f"{key_file}: {twice.name.iloc[0]!r} matches several files, such as {twice.path.iloc[0]}"
         )
     by_name = names.map(audio.set_index("name").path).astype("string")
+    # dev/u0 is not eval/u0: a file in a subfolder must be in the one that its key names, if it names one.
+    for row in np.flatnonzero(written.str.contains("/") & by_name.notna()):
+        folder = Path(by_name.iloc[row]).parent
+        if folder != key_file.parent and folder.name != written.iloc[row].split("/")[-2]:
+            by_name.iloc[row] = pd.NA
     return direct.fillna(by_name.mask(names.duplicated(keep=False)))
 
 

@@ -6,7 +6,7 @@ The notebook `antispoof/detect` shows what such a score can and cannot tell.
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from os import PathLike
@@ -30,13 +30,15 @@ SILENCE = 1e-4  # a clip with a lower standard deviation, 80 dB under full scale
 class Detection:
     """One recording's result. `label` is `bonafide` if `score` is above `threshold`, else `spoof`.
 
+    Without a threshold there is no label: both are None.
+
     The arrays have an entry for each window that is not silent: when it starts, in seconds, and the
     model's two outputs. A window's score is its bona fide output minus its spoof output.
     """
 
-    label: str
+    label: str | None
     score: float
-    threshold: float
+    threshold: float | None
     threshold_source: str
     starts: np.ndarray = field(repr=False)
     spoof_outputs: np.ndarray = field(repr=False)
@@ -49,12 +51,12 @@ class Detection:
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A model, the clip length it was trained on, and the threshold that turns its scores into labels."""
+    """A model, the clip length it was trained on, and any threshold that turns its scores into labels."""
 
     model: nn.Module = field(repr=False)
     clip_samples: int = CLIP_SAMPLES
-    threshold: float = 0.0
-    threshold_source: str = "equal outputs; not calibrated"
+    threshold: float | None = None
+    threshold_source: str = "given"
 
     def outputs(self, clips: Any) -> np.ndarray:
         """The model's outputs, (clips, 2) in the order spoof and bona fide, for 16 kHz clips of one length."""
@@ -78,8 +80,10 @@ class Detector:
         `threshold` replaces the detector's own. `max_windows=1` scores only the start, as published
         evaluations do.
         """
-        source = self.threshold_source if threshold is None else "given"
-        threshold = real_number(self.threshold if threshold is None else threshold, "threshold")
+        if threshold is not None:
+            threshold, source = real_number(threshold, "threshold"), "given"
+        else:
+            threshold, source = self.threshold, "none" if self.threshold is None else self.threshold_source
         limit = None if max_windows is None else whole_number(max_windows, "max_windows")
         name = str(recording) if isinstance(recording, str | PathLike) else "the recording"
         blocks = (within_full_scale(block, name) for block in _blocks(recording, sample_rate))
@@ -94,13 +98,24 @@ class Detector:
             raise InputError(f"{name}: is silent")
         spoof, bonafide = np.concatenate(outputs).T
         score = float(np.mean(bonafide - spoof))
-        label = CLASSES[score > threshold]
+        label = None if threshold is None else CLASSES[score > threshold]
         return Detection(label, score, threshold, source, np.array(starts) / SAMPLE_RATE, spoof, bonafide)
 
 
-def full_precision() -> AbstractContextManager:
+@contextmanager
+def full_precision() -> Iterator[None]:
     """Make CUDA convolutions repeatable and single-precision; by default they keep ten bits of each number."""
-    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
+    cudnn: Any = torch.backends.cudnn
+    wanted: list[tuple[Any, str, Any]] = [(cudnn, "benchmark", False), (cudnn, "deterministic", True)]
+    wanted.append((cudnn.conv, "fp32_precision", "ieee"))
+    before = [(part, name, getattr(part, name)) for part, name, _ in wanted]
+    try:
+        for setting in wanted:
+            setattr(*setting)
+        yield
+    finally:
+        for setting in before:
+            setattr(*setting)
 
 
 def _blocks(recording: Any, sample_rate: float | None) -> Iterator[np.ndarray]:

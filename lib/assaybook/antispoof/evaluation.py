@@ -1,21 +1,20 @@
 """Every metric of one score file, pooled and attack by attack. Conventions are those of `metrics`."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
 
-from assaybook.antispoof import metrics
+from assaybook.antispoof import metrics, resampling
+from assaybook.antispoof.matching import choose_subset, rows_for
 from assaybook.antispoof.metrics import DetCurve, PolarityWarning, Ties, VerifierErrors, det_curve
-from assaybook.antispoof.trials import choose_subset, read_keys, read_scores, read_verifier, scores_for
+from assaybook.antispoof.trials import read_keys, read_scores, read_verifier
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
-from assaybook.base.seeds import generator
 
-RESAMPLED_CORNERS = 4096
+MOST_RESAMPLES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,8 @@ class Evaluation:
     """The metrics of one set of trials, as fractions.
 
     `left_out` counts scores that were not used, because their trials are in another subset or have no key.
-    `reversed` says that spoofs tend to score higher. `trials` has the columns trial, bonafide, attack and score.
+    `reversed` says that spoofs tend to score higher. `trials` has the columns trial, bonafide, attack and score,
+    and speaker if the keys name them. `notes` say how the files were read.
     """
 
     eer: float
@@ -45,43 +45,38 @@ class Evaluation:
     verifier: VerifierErrors | None = field(repr=False)
     curve: DetCurve = field(repr=False)
     trials: pd.DataFrame = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)
+
+    @property
+    def speakers(self) -> int:
+        """How many speakers the intervals draw: 0 unless the keys name two or more in each class."""
+        return self.trials.speaker.nunique() if resampling.speakers_of(*self._classes()) else 0
 
     def intervals(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
-        """Each metric's `value`, `low` and `high`: 95% percentile intervals, resampling each class's trials.
-
-        A minimum over thresholds is too low, and a resample's lower again, so its upper end rises by twice that fall.
-        """
-        resamples, rng = whole_number(resamples, "resamples"), generator(seed, "intervals")
-        # Neighbours in rank from one class are interchangeable, so it is enough to resample their runs.
-        coarse = _thinned(self.curve.corners())
-        draws = []
-        for _ in range(resamples):
-            bonafide, spoof = (
-                _resampled(rejected, rng) for rejected in (coarse.rejected_bonafide, coarse.rejected_spoof)
-            )
-            draws.append(
-                _rank_metrics(
-                    DetCurve(bonafide, spoof, coarse.thresholds, self.ties), self.verifier, runs=True
-                )
-            )
-        centres = _rank_metrics(coarse, self.verifier, runs=True)
-        estimates = {"eer": self.curve.eer_interval(resamples=resamples, seed=seed)}
-        for name, column in pd.DataFrame(draws).dropna(axis=1).items():
-            value = getattr(self, str(name))
-            found = metrics.percentile_interval(value, moved := (column + value - centres[name]).clip(0, 1))
-            fall = max(value - moved.mean(), 0) if str(name).startswith("min_") else 0
-            estimates[str(name)] = replace(found, high=min(found.high + 2 * fall, 1.0))
-        return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in estimates.items()])
+        """Each metric's `value`, `low` and `high`: 95% intervals over trials and, if they are named, speakers."""
+        speakers, resamples = resampling.speakers_of(*self._classes()), _checked(resamples)
+        found = {"eer": resampling.eer_interval(self.curve, speakers, resamples, seed)}
+        found |= resampling.rank_intervals(self.curve, speakers, self.verifier, resamples, seed)
+        return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in found.items()])
 
     def by_attack(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
         """Each attack against all bona fide trials: its `trials`, `eer`, interval (`low`, `high`) and `auroc`."""
-        bonafide = self.trials.score[self.trials.bonafide].to_numpy()
-        rows = []
-        for attack, spoofs in self.trials[~self.trials.bonafide].groupby("attack").score:
-            curve = det_curve(bonafide, spoofs, ties=self.ties)
-            eer = curve.eer_interval(resamples=resamples, seed=seed)
+        real, fake = self._classes()
+        real, rows = real.sort_values("score"), []
+        for attack, spoofs in fake.groupby("attack"):
+            curve, speakers = (
+                det_curve(real.score, spoofs.score, ties=self.ties),
+                resampling.speakers_of(real, spoofs),
+            )
+            eer = resampling.eer_interval(curve, speakers, _checked(resamples), seed)
             rows.append((attack, len(spoofs), eer.value, eer.low, eer.high, curve.auroc()))
         return pd.DataFrame(rows, columns=["attack", "trials", "eer", "low", "high", "auroc"])
+
+    def _classes(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        rows = self.trials[["score", "attack"]]
+        if "speaker" in self.trials:
+            rows = rows.assign(speaker=self.trials.speaker.factorize()[0])
+        return rows[self.trials.bonafide], rows[~self.trials.bonafide]
 
 
 def evaluate(
@@ -91,7 +86,9 @@ def evaluate(
     subset: str | None = None,
     verifier: str | Path | VerifierErrors | None = None,
     ties: Ties = "shared",
-    higher: Literal["bonafide", "spoof"] = "bonafide",
+    higher: Literal["bonafide", "spoof"] | None = None,
+    unkeyed: Literal["error", "ignore"] = "error",
+    **layout: Any,
 ) -> Evaluation:
     """Score a system's output against the keys. Every keyed trial of the subset must have a score.
 
@@ -106,39 +103,50 @@ def evaluate(
     ties
         `official` counts tied scores against the system, as the ASVspoof scorers do.
     higher
-        The class that high scores stand for. `spoof` negates the scores, and so the threshold too.
+        The class that high scores stand for. `spoof` negates the scores, and so the threshold too. By default it
+        is `bonafide`, and scores that run the other way are refused.
+    unkeyed
+        What to do with scores that have no key in any subset, as when the key file was cut short.
+    layout
+        `header`, `separator` and `decimal` of the score file, as for `read_table`.
     """
-    if higher not in ("bonafide", "spoof"):
+    if higher not in (None, "bonafide", "spoof"):
         raise unknown("class", higher, ["bonafide", "spoof"])
-    scores = read_scores(score_file)
+    if unkeyed not in ("error", "ignore"):
+        raise unknown("choice of unkeyed", unkeyed, ["error", "ignore"])
+    scores = read_scores(score_file, **layout)
     try:
-        keys = read_keys(score_file if key_file is None else key_file)
+        every = read_keys(score_file, **layout) if key_file is None else read_keys(key_file)
     except InputError as error:
         if key_file is None:
             raise InputError(
                 f"a key file is needed, since the score file gives no labels ({error})"
             ) from None
         raise
-    keys, subset = choose_subset(keys, subset)
-    trials = keys.assign(score=scores_for(keys, scores) * (1 if higher == "bonafide" else -1))
+    keys, subset = choose_subset(every, subset)
+    rows = rows_for(every.trial, scores.trial, needed=keys.index, ignore_others=unkeyed == "ignore")
+    trials = keys.assign(score=scores.score.to_numpy()[rows] * (-1 if higher == "spoof" else 1))
     if trials.bonafide.all() or not trials.bonafide.any():
         absent = "spoof" if trials.bonafide.all() else "bona fide"
         raise InputError(
             f"the keys have no {absent} trials in subset {subset!r}; an error rate needs both classes"
         )
     bonafide, spoof = (trials.score.to_numpy()[trials.bonafide == label] for label in (True, False))
-    errors = read_verifier(verifier) if isinstance(verifier, str | Path) else verifier
+    errors = read_verifier(verifier, subset) if isinstance(verifier, str | Path) else verifier
     curve = det_curve(bonafide, spoof, ties=ties)
-    is_reversed = (curve if ties == "shared" else det_curve(bonafide, spoof)).auroc() < 0.5 - 1e-9
-    if is_reversed:
-        other = "spoof" if higher == "bonafide" else "bonafide"
-        message = f"the scores look reversed; if high scores stand for {other} trials, pass higher={other!r}"
-        warnings.warn(message, PolarityWarning, stacklevel=2)
+    area = (curve if ties == "shared" else det_curve(bonafide, spoof)).auroc()
+    if is_reversed := area < 0.5 - 1e-9:
+        if higher is None:
+            raise InputError(
+                f"the scores look reversed: a spoof outscores a bona fide trial {1 - area:.0%} of the time. Set higher "
+                "to 'spoof' if high scores stand for spoofs, or to 'bonafide' to take them as they are"
+            )
+        warnings.warn(f"with higher={higher!r}, the scores look reversed", PolarityWarning, stacklevel=2)
     equal = curve.eer()
     return Evaluation(
         eer=equal.value,
         threshold=equal.threshold,
-        **_rank_metrics(curve, errors),
+        **resampling.rank_metrics(curve, errors),
         actual_dcf=metrics.actual_dcf(bonafide, spoof),
         cllr=metrics.cllr(bonafide, spoof),
         bonafide_trials=len(bonafide),
@@ -149,39 +157,12 @@ def evaluate(
         reversed=is_reversed,
         verifier=errors,
         curve=curve,
-        trials=trials[["trial", "bonafide", "attack", "score"]].reset_index(drop=True),
+        trials=trials.filter(["trial", "bonafide", "attack", "score", "speaker"]).reset_index(drop=True),
+        notes=(scores.attrs["read"], every.attrs["read"]),
     )
 
 
-def _rank_metrics(curve: DetCurve, verifier: VerifierErrors | None, *, runs: bool = False) -> dict:
-    return {
-        "auroc": curve.auroc(),
-        "ap_bonafide": curve.average_precision("bonafide", runs=runs),
-        "ap_spoof": curve.average_precision("spoof", runs=runs),
-        "min_dcf": curve.min_dcf(),
-        "min_tdcf_2019": curve.min_tdcf(verifier, year=2019) if verifier else None,
-        "min_tdcf_2021": curve.min_tdcf(verifier, year=2021) if verifier else None,
-    }
-
-
-def _thinned(corners: DetCurve) -> DetCurve:
-    """A long curve with only some thousands of its corners: evenly many apart, and both ends of every long run.
-
-    Its metrics move under resampling as the whole curve's do, to within the noise of a thousand resamples.
-    """
-    count = len(corners.thresholds)
-    if count <= RESAMPLED_CORNERS:
-        return corners
-    even = np.linspace(0, count - 1, RESAMPLED_CORNERS // 2).astype(int)
-    ends = np.searchsorted(corners.frr - corners.far, np.linspace(-1, 1, RESAMPLED_CORNERS // 4)[1:-1])
-    keep = np.unique([*even, *ends, *(ends - 1)])
-    return DetCurve(
-        corners.rejected_bonafide[keep], corners.rejected_spoof[keep], corners.thresholds[keep], corners.ties
-    )
-
-
-def _resampled(rejected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    sizes = np.diff(rejected, prepend=0)
-    filled = np.flatnonzero(sizes)
-    sizes[filled] = rng.multinomial(rejected[-1], sizes[filled] / rejected[-1])
-    return sizes.cumsum()
+def _checked(resamples: int) -> int:
+    if whole_number(resamples, "resamples", at_least=2) > MOST_RESAMPLES:
+        raise InputError(f"resamples must be at most {MOST_RESAMPLES:,}, not {resamples:,}")
+    return resamples

@@ -106,7 +106,9 @@ class GraphStage(nn.Module):
     def forward(self, temporal: Tensor, spectral: Tensor) -> Tensor:
         spectral = self.spectral_pool(self.spectral(spectral + self.position))
         temporal = self.temporal_pool(self.temporal(temporal))
-        temporal, spectral, master = map(torch.maximum, *(path(temporal, spectral) for path in self.paths))
+        temporal, spectral, master = map(
+            torch.maximum, *(path(temporal, spectral) for path in self.paths), strict=True
+        )
         parts = [
             temporal.abs().amax(1),
             temporal.mean(1),

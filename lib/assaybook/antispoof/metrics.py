@@ -20,6 +20,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from assaybook.antispoof.rate_intervals import rate_interval
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.stats import Estimate
@@ -58,6 +59,17 @@ class VerifierErrors:
         for name, rate in vars(self).items():
             real_number(rate, name, low=0, high=1)
 
+    def costs(self, year: Literal[2019, 2021]) -> tuple[float, float, float]:
+        """The t-DCF as an offset, plus one weight times the FRR, plus another times the FAR."""
+        if year not in (2019, 2021):
+            raise unknown("t-DCF year", year, ["2019", "2021"])
+        floor = TARGET_PRIOR * self.miss + NONTARGET_PRIOR * FALSE_ACCEPT_COST * self.false_accept
+        miss, accept = TARGET_PRIOR - floor, SPOOF_PRIOR * FALSE_ACCEPT_COST * self.spoof_accept
+        offset = floor if year == 2021 else 0.0
+        if miss < 0 or (default := offset + min(miss, accept)) <= 0:
+            raise InputError(f"the {year} t-DCF is undefined for a verifier with these errors: {self}")
+        return offset / default, miss / default, accept / default
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DetCurve:
@@ -94,7 +106,7 @@ class DetCurve:
         return EqualErrorRate(float(value[0]), float(threshold), *self.trials, self.ties)
 
     def eer_interval(self, *, resamples: int = 1000, seed: int = 0) -> Estimate:
-        """The EER with its 95% percentile interval, resampling the trials of each class.
+        """The EER with its 95% interval, resampling the trials of each class as if independent.
 
         No resample is ever built. Given how many resampled trials fall between two thresholds, the number
         below a threshold in the middle is binomial, so bisection finds each resample's crossing in log n draws.
@@ -113,7 +125,7 @@ class DetCurve:
             crossed = frr >= far
             low, below = np.where(crossed, low, middle), np.where(crossed, below, drawn)
             high, above = np.where(crossed, middle, high), np.where(crossed, drawn, above)
-        return percentile_interval(self.eer().value, _crossing(below, above, totals))
+        return rate_interval(self.eer().value, _crossing(below, above, totals), min(self.trials))
 
     def auroc(self) -> float:
         """The chance that a bona fide trial outscores a spoof."""
@@ -139,7 +151,7 @@ class DetCurve:
             sums = np.where(np.diff(wrong), sums, np.diff(found) - wrong[1:] * harmonic)
         return float(sums.sum() / found[-1])
 
-    def corners(self) -> "DetCurve":
+    def corners(self) -> DetCurve:
         """The same curve without the points inside its horizontal and vertical runs, for plots and minima."""
         moves = (np.diff(self.rejected_bonafide) > 0) + 2 * (np.diff(self.rejected_spoof) > 0)
         keep = np.r_[True, (moves[1:] != moves[:-1]) | (moves[1:] == 3), True]
@@ -153,14 +165,8 @@ class DetCurve:
 
     def min_tdcf(self, verifier: VerifierErrors, *, year: Literal[2019, 2021]) -> float:
         """The least tandem detection cost. The two years' definitions are not comparable."""
-        if year not in (2019, 2021):
-            raise unknown("t-DCF year", year, ["2019", "2021"])
-        floor = TARGET_PRIOR * verifier.miss + NONTARGET_PRIOR * FALSE_ACCEPT_COST * verifier.false_accept
-        miss, accept = TARGET_PRIOR - floor, SPOOF_PRIOR * FALSE_ACCEPT_COST * verifier.spoof_accept
-        offset = floor if year == 2021 else 0.0
-        if miss < 0 or offset + min(miss, accept) <= 0:
-            raise InputError(f"the {year} t-DCF is undefined for a verifier with these errors: {verifier}")
-        return float((offset + np.min(miss * self.frr + accept * self.far)) / (offset + min(miss, accept)))
+        offset, miss, accept = verifier.costs(year)
+        return float(offset + np.min(miss * self.frr + accept * self.far))
 
 
 def det_curve(bonafide_scores: Any, spoof_scores: Any, *, ties: Ties = "shared") -> DetCurve:
@@ -217,12 +223,6 @@ def verifier_errors(target_scores: Any, nontarget_scores: Any, spoof_scores: Any
         false_accept=float(np.mean(nontarget >= threshold)),
         spoof_accept=float(np.mean(_scores(spoof_scores, "spoof_scores") >= threshold)),
     )
-
-
-def percentile_interval(value: float, draws: Any) -> Estimate:
-    """`value` with the central 95% of its bootstrap draws."""
-    low, high = np.quantile(draws, [0.025, 0.975])
-    return Estimate(value, float(low), float(high))
 
 
 def _scores(values: Any, name: str) -> np.ndarray:

@@ -53,7 +53,7 @@ def load_published(path: Path) -> RawAasist:
     """The model in a `.pth` file of AASIST or AASIST-L weights. Only tensors are read; no code in it runs."""
     try:
         stored = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+    except pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError:
         raise InputError(f"{path} is damaged, or is not a PyTorch file that holds only tensors") from None
     if not isinstance(stored, dict) or not all(isinstance(value, torch.Tensor) for value in stored.values()):
         raise InputError(f"{path} is not a state dict; save model.state_dict() by itself")

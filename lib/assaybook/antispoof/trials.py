@@ -1,18 +1,20 @@
 """Score files and key files: the ASVspoof layouts, In-the-Wild's, and any table with a header."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from assaybook.antispoof.matching import choose_subset, positions
 from assaybook.antispoof.metrics import VerifierErrors, verifier_errors
-from assaybook.base.audio import READABLE, UNREADABLE
-from assaybook.base.errors import InputError, unknown
-from assaybook.base.tables import locate, numbers, read_table
+from assaybook.base.errors import InputError
+from assaybook.base.table_cells import locate, numbers
+from assaybook.base.table_layout import DoubtfulHeader, is_number
+from assaybook.base.tables import how_read, read_table
 
 # Words are compared in lower case, without spaces or punctuation.
 IS_BONAFIDE = {"bonafide": True, "genuine": True, "real": True, "human": True}
@@ -25,141 +27,137 @@ HEADINGS = {
     "label": ("cmlabel", "label", "key", "class"),
     "attack": ("attack", "attackid", "attacklabel", "system", "systemid"),
     "subset": ("subset",),
+    "speaker": ("speaker", "speakerid", "spk", "spkid"),
     "score": ("cmscore", "score", "scores"),
 }
-_ASVSPOOF_2021 = {"trial": 1, "attack": 4, "label": 5, "subset": 7}
-# Where things are in a key file without a header, by its number of columns.
-KEY_LAYOUTS = {
-    2: {"trial": 0, "label": 1},
-    3: {"trial": 0, "attack": 1, "label": 2},
-    4: {"trial": 0, "attack": 1, "label": 2},  # an ASVspoof 2019 score file
-    5: {"trial": 1, "attack": 3, "label": 4},  # ASVspoof 2019
-    8: _ASVSPOOF_2021,
-    10: {"trial": 1, "attack": 7, "label": 8},  # ASVspoof 5
-    13: _ASVSPOOF_2021,
-}
+SUBSETS = (
+    "eval",
+    "progress",
+    "hidden",
+    "hiddentrack",
+    "hiddentrack1",
+    "hiddentrack2",
+    "train",
+    "dev",
+    "test",
+)
+VERIFIER_KINDS = {"target": 0, "nontarget": 1, "spoof": 2}
 NO_ATTACK = "-"
-_FOLDER_OR_SUFFIX = r"^.*[/\\]|(?i:\.(" + "|".join(s[1:] for s in sorted(READABLE | UNREADABLE)) + "))$"
+ROWS_TRIED = 1000  # to find which column holds what
 
 
-def read_scores(path: str | Path) -> pd.DataFrame:
-    """A score file as the columns `trial` and `score`.
+def read_scores(path: str | Path, **layout: Any) -> pd.DataFrame:
+    """A score file as the columns `trial` and `score`. `layout` holds the options of `read_table`.
 
-    Without a header, the trial comes first and the score last. A row that is repeated exactly counts once.
+    Unless a header names them, the trial comes first, and the score is the only other column of numbers. A row
+    that is repeated exactly counts once.
     """
-    table = read_table(path, as_text=True)
-    if table.columns[-1] == "0":  # a first score of 0, which passes for the column label that pandas writes
-        table = read_table(path, header=False, as_text=True)
+    table = _table(path, layout, "score")
     if table.shape[1] < 2:
         raise InputError(f"{path} has one column; each row needs a trial's name and its score")
-    has_header = isinstance(table.columns[0], str)
-    trial, score = (_heading(table, role) if has_header else None for role in ("trial", "score"))
-    if trial is None:
-        trial = next(
-            (name for name in table.columns[:-1] if not str(name).startswith("Unnamed")), table.columns[0]
-        )
-    if score is None:
-        score = table.columns[-1]
-        if any(
-            _looks_numeric(table[name])
-            for name in table.columns[:-1]
-            if name != trial and name != "Unnamed: 0"
-        ):
+    names = [name for name in table if not str(name).startswith("Unnamed: 0")]
+    trial = _heading(table, "trial") or (names if len(names) > 1 else table.columns)[0]
+    if (score := _heading(table, "score")) is None:
+        numeric = [
+            name for name in names if name != trial and table[name].head(20).map(is_number).mean() > 0.5
+        ]
+        if len(numeric) > 1:
             raise InputError(f"{path} has several columns of numbers; add a header that calls one 'score'")
+        score = (numeric or names)[-1]
     values = numbers(table[score])
     if (bad := np.flatnonzero(~np.isfinite(values))).size:
         cell = table[score].iloc[bad[0]]
         raise InputError(
             f"{locate(table, bad[0])}: the score {cell!r} is not a finite number ({bad.size} such rows)"
         )
-    return _distinct(pd.DataFrame({"trial": table[trial], "score": values}), table)
+    rows = pd.DataFrame({"trial": table[trial], "score": values})
+    return _distinct(rows, table, {"trial": trial, "score": score})
 
 
-def read_keys(path: str | Path) -> pd.DataFrame:
-    """A key file as the columns `trial`, `bonafide` (True or False), `attack` and, if it has one, `subset`."""
-    table = read_table(path, header=False, as_text=True)
-    columns: dict[str, str | int | None]
-    if any(_word(cell) in HEADINGS["label"] + HEADINGS["trial"] for cell in table.iloc[0]) or _is_parquet(
-        table
-    ):
-        table = read_table(path, header=True, as_text=True)
-        columns = {role: _heading(table, role) for role in ("trial", "label", "attack", "subset")}
-        for role in ("trial", "label"):
-            if columns[role] is None:
-                raise InputError(f"{path} has no column called {', '.join(HEADINGS[role][:4])} or the like")
-    elif table.shape[1] in KEY_LAYOUTS:
-        columns = dict(KEY_LAYOUTS[table.shape[1]])
+def read_keys(path: str | Path, **layout: Any) -> pd.DataFrame:
+    """A key file as the columns `trial`, `bonafide` (True or False) and `attack`, with any `subset` and `speaker`."""
+    table = _table(path, layout, "label")
+    if isinstance(table.columns[0], str):
+        found = {role: _heading(table, role) for role in HEADINGS if role != "score"}
+        columns = {role: name for role, name in found.items() if name}
     else:
-        raise InputError(
-            f"{path} has {table.shape[1]} column(s), like no ASVspoof key file; "
-            "add a header that names 'trial' and 'label'"
-        )
-    keys = pd.DataFrame({"trial": table[columns["trial"]]})
-    keys["bonafide"] = _categories(table[columns["label"]], IS_BONAFIDE, "bonafide or spoof").astype(bool)
-    attack = columns.get("attack")
-    keys["attack"] = (
-        NO_ATTACK if attack is None else table[attack].mask(keys.bonafide | (table[attack] == ""), NO_ATTACK)
+        columns = _unnamed_keys(table)
+    for role in ("trial", "label"):
+        if role not in columns:
+            raise InputError(f"{path} has no column called {', '.join(HEADINGS[role][:4])} or the like")
+    keys = pd.DataFrame({"trial": table[columns["trial"]], "attack": NO_ATTACK})
+    keys.insert(
+        1, "bonafide", _categories(table[columns["label"]], IS_BONAFIDE, "bonafide or spoof").astype(bool)
     )
-    if columns.get("subset") is not None:
-        keys["subset"] = table[columns["subset"]].str.lower()
-    return _distinct(keys, table)
-
-
-def choose_subset(keys: pd.DataFrame, subset: str | None = None) -> tuple[pd.DataFrame, str]:
-    """The rows of one subset, and its name. The default is `eval` if the keys have subsets, else `all`."""
-    names = list(keys["subset"].unique()) if "subset" in keys else []
-    if subset is None:
-        subset = "eval" if len(names) > 1 else names[0] if names else "all"
-    if subset == "all":
-        return keys, subset
-    if subset not in names:
-        raise unknown("subset", subset, [*names, "all"])
-    return keys[keys["subset"] == subset], subset
-
-
-def scores_for(keys: pd.DataFrame, scores: pd.DataFrame) -> np.ndarray:
-    """The score of each row of `keys`. Names match as written or, failing that, without folder and extension."""
-    rows = _rows(keys.trial, scores.trial)
-    for plainer in (lambda names: names.str.removeprefix("./"), bare_names):
-        if (rows < 0).any():
-            scored, wanted = plainer(scores.trial), plainer(keys.trial)
-            if scored.is_unique and wanted.is_unique:
-                rows = _rows(wanted, scored)
-    if (missing := np.flatnonzero(rows < 0)).size:
-        raise InputError(
-            f"{missing.size:,} of the {len(keys):,} keyed trials have no score, such as "
-            f"{keys.trial.iloc[missing[0]]!r}; the first trial in the score file is {scores.trial.iloc[0]!r}"
+    if "attack" in columns:
+        keys["attack"] = (attacks := table[columns["attack"]]).mask(
+            keys.bonafide | (attacks == ""), NO_ATTACK
         )
-    return scores.score.to_numpy()[rows]
+    if "subset" in columns:
+        keys["subset"] = table[columns["subset"]].str.lower()
+    if "speaker" in columns:  # a trial with none is its own
+        keys["speaker"] = (speakers := table[columns["speaker"]]).mask(speakers.isin(["", "-"]), keys.trial)
+    return _distinct(keys, table, columns)
 
 
-def bare_names(trials: pd.Series) -> pd.Series:
-    """Trial names without their folders and audio extensions, and with accents spelt one way."""
-    return trials.str.replace(_FOLDER_OR_SUFFIX, "", regex=True).str.normalize("NFC")
+def _unnamed_keys(table: pd.DataFrame) -> dict[str, Any]:
+    """The columns of a key file without a header, by what they hold.
 
-
-def read_verifier(path: str | Path) -> VerifierErrors:
-    """A speaker verifier's errors, from rows that end with target, nontarget or spoof and then a score."""
-    table = read_table(path, as_text=True)
+    In every ASVspoof file the speaker, if there is one, stands before the trial, and the attack before the label.
+    """
     if table.shape[1] < 2:
-        raise InputError(f"{path} has one column; each row needs target, nontarget or spoof, and a score")
-    kinds = {"target": 0, "nontarget": 1, "spoof": 2}
-    kind = _categories(table[table.columns[-2]], kinds, "target, nontarget or spoof")
+        return {}
+    label, some = (_holding(table, IS_BONAFIDE) or list(table))[-1], table.head(ROWS_TRIED)
+    # Trials do not repeat. If speakers do not either, a wide file has them first, as ASVspoof's do.
+    trial = max(range(label) or [1], key=lambda index: (some[index].nunique(), index == (label > 2)))
+    columns = {"trial": trial, "label": label} | ({"speaker": 0} if trial == 1 and label else {})
+    columns |= {"attack": label - 1} if label - 1 > trial else {}
+    subsets = [index for index in _holding(table, SUBSETS) if index > trial]
+    return columns | ({"subset": subsets[-1]} if subsets else {})
+
+
+def read_verifier(path: str | Path, subset: str = "all") -> VerifierErrors:
+    """A speaker verifier's errors, from rows with target, nontarget or spoof, and last a score.
+
+    ASVspoof 2021 keeps those words apart, in the `trial_metadata.txt` beside or above the scores. Only the trials
+    of `subset` count, if the verifier's have subsets.
+    """
+    table = keys = _table(path, {}, "score")
     values = numbers(table[table.columns[-1]])
-    return verifier_errors(*(values[kind == index] for index in kinds.values()))
+    places = [folder / "trial_metadata.txt" for folder in Path(path).absolute().parents[:2]]
+    if not _holding(table, VERIFIER_KINDS) and (beside := next(filter(Path.is_file, places), None)):
+        keys = read_table(beside, header=False, as_text=True)
+        wanted, scored = (rows.iloc[:, 0] + " " + rows.iloc[:, 1] for rows in (keys, table))
+        values = np.r_[values, np.nan][positions(wanted, scored)]
+    if not (kinds := _holding(keys, VERIFIER_KINDS)):
+        raise InputError(
+            f"{path} has no column of target, nontarget and spoof; for ASVspoof 2021, leave it in its folder, "
+            "below the verifier's trial_metadata.txt"
+        )
+    kind = _categories(keys[kinds[-1]], VERIFIER_KINDS, "target, nontarget or spoof")
+    rows = pd.DataFrame({"kind": kind, "score": values})
+    for name in _holding(keys, SUBSETS)[-1:]:
+        rows, _ = choose_subset(rows.assign(subset=keys[name].str.lower()), subset)
+    if (bad := rows.index[~np.isfinite(rows.score)]).size:
+        raise InputError(f"{locate(keys, bad[0])}: this trial has no finite score in {path}")
+    return verifier_errors(*(rows.score[rows.kind == index] for index in VERIFIER_KINDS.values()))
 
 
-def _rows(wanted: pd.Series, names: pd.Series) -> np.ndarray:
-    """Where each wanted name is in `names`, or -1."""
-    return pc.index_in(pa.array(wanted), pa.array(names)).fill_null(-1).to_numpy()
+def _table(path: str | Path, layout: dict[str, Any], role: str) -> pd.DataFrame:
+    """A table as text. Its first row is a header if it names the trial or the `role`, or has a word above scores."""
+    read = partial(read_table, path, as_text=True, **layout)
+    if layout.get("header") is not None:
+        return read()
+    try:
+        table = read(header=None if role == "score" else False)
+    except DoubtfulHeader:  # an odd first score is still a score
+        table = read(header=False)
+    is_named = any(_word(cell) in HEADINGS[role] + HEADINGS["trial"] for cell in table.iloc[0])
+    return read(header=True) if is_named and not isinstance(table.columns[0], str) else table
 
 
 def _word(cell: object) -> str:
     return re.sub(r"[\W_]", "", str(cell)).lower()
-
-
-def _is_parquet(table: pd.DataFrame) -> bool:
-    return isinstance(table.columns[0], str)
 
 
 def _heading(table: pd.DataFrame, role: str) -> str | None:
@@ -167,8 +165,15 @@ def _heading(table: pd.DataFrame, role: str) -> str | None:
     return next((names[word] for word in HEADINGS[role] if word in names), None)
 
 
-def _looks_numeric(column: pd.Series) -> bool:
-    return bool(column.head(20).str.fullmatch(r"[-+−]?[\d.,]*\d[.,]?([eE][-+]?\d+)?").all())
+def _holding(table: pd.DataFrame, words: Collection[str]) -> list[Any]:
+    """The columns that are mostly these words, the fullest last. A misspelt one is then named by its line."""
+    some = table.iloc[:: -(-len(table) // ROWS_TRIED)]
+    counts = {name: column.value_counts() for name, column in some.items()}
+    shares = {
+        name: own[[_word(cell) in words for cell in own.index]].sum() / own.sum()
+        for name, own in counts.items()
+    }
+    return sorted((name for name in shares if shares[name] > 0.5), key=shares.__getitem__)
 
 
 def _categories(column: pd.Series, meanings: dict, expected: str) -> np.ndarray:
@@ -182,14 +187,23 @@ def _categories(column: pd.Series, meanings: dict, expected: str) -> np.ndarray:
     return np.array([meanings[word] for word in words])[codes]
 
 
-def _distinct(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """`rows` with exact repeats dropped; `table` is where they were read from."""
+def _distinct(rows: pd.DataFrame, table: pd.DataFrame, columns: dict[str, Any]) -> pd.DataFrame:
+    """`rows` with exact repeats dropped, and with `attrs["read"]` to say which `columns` of `table` they are."""
     if (unnamed := np.flatnonzero(rows.trial == "")).size:
         raise InputError(f"{locate(table, unnamed[0])}: the trial has no name")
-    if rows.trial.is_unique:
-        return rows
-    rows = rows.drop_duplicates()
-    if len(clashes := rows[rows.trial.duplicated()]):
-        place = locate(table, clashes.index[0])
-        raise InputError(f"{place}: trial {clashes.trial.iloc[0]!r} is listed again, with another value")
-    return rows.reset_index(drop=True)
+    if not rows.trial.is_unique:
+        rows = rows.drop_duplicates()
+        if len(clashes := rows[rows.trial.duplicated()]):
+            place = locate(table, clashes.index[0])
+            raise InputError(f"{place}: trial {clashes.trial.iloc[0]!r} is listed again, with another value")
+        rows = rows.reset_index(drop=True)
+    shown = {name: repr(name) if isinstance(name, str) else str(name + 1) for name in table}
+    used = ", ".join(f"{shown.pop(name)} as the {role}" for role, name in columns.items())
+    unused = f"; not used: {', '.join(shown.values())}" if shown else ""
+    repeats = (
+        f" {len(table) - len(rows):,} row(s) repeat another, and count once."
+        if len(rows) < len(table)
+        else ""
+    )
+    rows.attrs = {"read": f"{how_read(table)} Columns: {used}{unused}.{repeats}"}
+    return rows

@@ -73,7 +73,7 @@ class Wav2VecFrontEnd(nn.Module):
                 digest.update(weight.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
-    def train(self, mode: bool = True) -> "Wav2VecFrontEnd":
+    def train(self, mode: bool = True) -> Wav2VecFrontEnd:
         super().train(False)
         self.training = mode
         for name, module in self.encoder.named_modules():

@@ -11,7 +11,7 @@ from torch import Tensor
 from assaybook.antispoof.clips import read_clips
 from assaybook.antispoof.detection import full_precision
 from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
-from assaybook.base.files import replacing
+from assaybook.base.files import content_hash, replacing
 from assaybook.base.progress import progress
 from assaybook.lab import project
 from assaybook.studies.antispoof_training import Examples, digest
@@ -22,8 +22,7 @@ LARGEST_CACHE_BYTES = 2**31  # for one set; a larger one is encoded again in eve
 def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int) -> Examples:
     """A set as the training loop reads it, with the front end's frozen output kept in the cache if it fits."""
     paths, bonafide = clips.path.to_numpy(), clips.bonafide.to_numpy(bool)
-    files = ((Path(path).name, Path(path).stat()) for path in paths)
-    name = digest([(file, stat.st_size, stat.st_mtime_ns) for file, stat in files], bonafide.tobytes())
+    name = digest([content_hash(Path(path)) for path in paths], bonafide.tobytes())
     device = next(front_end.parameters()).device
 
     def encode(rows: np.ndarray) -> Tensor:
@@ -35,7 +34,6 @@ def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int)
         return direct
     key = digest(
         name,
-        list(paths),
         clip_samples,
         front_end.fingerprint,
         front_end.frozen_stages,
@@ -57,7 +55,7 @@ def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int)
 def _is_whole(file: Path) -> bool:
     try:
         np.load(file, mmap_mode="r")
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         return False
     return True
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from assaybook.antispoof.clips import CLIP_SAMPLES
+from assaybook.antispoof.clips import CLIP_SAMPLES, check_clips
 from assaybook.antispoof.metrics import det_curve
 from assaybook.base.errors import InputError
 from assaybook.lab import project
@@ -40,7 +40,7 @@ MINIATURE = {
 }
 
 
-@study(version=1, rtol=1e-2, atol=1e-2)
+@study(version=1, rtol=1e-2, atol=1e-2, jumpy=("*eer*",))
 def training_run(
     *,
     corpora: Sequence[Input | Path],
@@ -87,6 +87,7 @@ def training_run(
     sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets(corpora).items()}
     _check_sets(sets)
     sets["train"] = balanced(sets["train"], training_clips)
+    check_clips([path for clips in sets.values() for path in clips.path], clip_samples)
     with seeded(seed, "weights"):
         model = Countermeasure(
             front_end,
