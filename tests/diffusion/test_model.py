@@ -103,7 +103,7 @@ def test_a_saved_model_draws_the_same_samples(messy, tmp_path):
     saved = (tmp_path / "model.safetensors").read_bytes()
     for damaged, message in [
         (saved[:-9], "cannot load"),
-        (saved.replace(b'format\\": 1', b'format\\": 9'), "format 9"),
+        (saved.replace(b'format\\": 2', b'format\\": 9'), "format 9"),
     ]:
         (tmp_path / "damaged").write_bytes(damaged)
         with pytest.raises(InputError, match=message):
@@ -143,7 +143,7 @@ def test_lists_and_tensors_give_one_result_and_leave_global_state_alone():
         (np.r_[np.arange(39.0), np.nan], np.arange(40.0), "missing in 1 row.*row 40"),
         (np.arange(40.0), np.r_[np.inf, np.arange(39.0)], "row 1: column '0' is infinite"),
         (pd.Series(["a", "b"] * 20, name="kind"), np.arange(40.0), "'a' in column 'kind' is not a number"),
-        (np.arange(40.0), pd.Series(["01/02/2024", "02/01/2024"] * 20), "'01/02/2024'.* is not a date like"),
+        (np.arange(40.0), pd.Series(["01/02/2024", "02/01/2024"] * 20), "'01/02/2024'.* set day_first"),
         (np.arange(40.0), pd.DataFrame({"id": [f"p{i}" for i in range(40)]}), "'id' has 40 different values"),
     ],
 )
@@ -200,9 +200,9 @@ def test_one_wild_condition_leaves_the_other_rows_their_detail():
 def test_whole_number_categories_keep_their_meaning_beside_a_gap():
     full, holed = (pd.Series(codes * 5, dtype="category") for codes in ([1, 2, 4], [1, 2, None]))
     condition = Condition.learn(full)
-    assert condition.encode(holed, strict=False)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+    assert condition.encode(holed)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
     as_read = pd.Series([1, 2, None]).astype("category")  # the gap has made floats of them
-    assert condition.encode(as_read, strict=False).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
+    assert condition.encode(as_read).tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 0]]
     stored = Condition("code", "text", [], ["1.0", "2.0"], 5)
     assert stored.encode(holed)[:3].tolist() == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
 
@@ -240,8 +240,8 @@ def test_numbers_with_a_unit_sign_are_numbers(form):
         (["5%", "6%", "$7"], "is not a number"),
         (["0", "5%", "6%", "7%", "8%", "none"], "'none' in column 'c' is not a number"),
         (["950 €", "1.250 €"], "may mark decimals or thousands"),
-        (["7/6/24", "8/6/24"], "is not a date like"),
-        (["7-Jan-2024", "8-Jan-2024"], "is not a date like"),
+        (["7/6/24", "8/6/24"], "two readings"),
+        (["13/01/2024", "01/13/2024", "14/01/2024"], "'01/13/2024' in column 'c' is not a date"),
     ],
 )
 def test_numbers_and_dates_in_doubtful_forms_do_not_become_categories(cells, message):

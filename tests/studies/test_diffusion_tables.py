@@ -20,5 +20,5 @@ from assaybook.studies.diffusion_tables import read_columns
 )
 def test_the_named_columns_are_found(tmp_path, text, expected):
     (tmp_path / "rows.csv").write_text(text)
-    frame = read_columns(tmp_path / "rows.csv", expected, text=["code"])
+    frame = read_columns(tmp_path / "rows.csv", expected, categories={"code"} & set(expected))
     assert frame[list(expected)].to_dict("list") == expected

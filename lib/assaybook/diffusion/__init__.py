@@ -4,29 +4,41 @@ Data are x, conditions are y, and time 0 is the data. Each name loads its module
 tools never import torch, and `fit` never imports numba.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from assaybook.diffusion.losses import score_loss
+lazy from assaybook.diffusion.model import Model, fit, load
+lazy from assaybook.diffusion.neural import train_score
+lazy from assaybook.diffusion.process import Grid, add_noise, scales
+lazy from assaybook.diffusion.propagation import Density, Divergence, divergence, excess_loss, flow, propagate
+lazy from assaybook.diffusion.samplers import gaussian_output, reverse_steps, sample
+lazy from assaybook.diffusion.scoring import crps, quantile_crps, quantile_ranks, ranks
+lazy from assaybook.diffusion.sieve import choose_size, fit_sieve, validation_curve
+lazy from assaybook.diffusion.targets import Counts, Target
 
-_MODULES = {
-    "losses": ["score_loss"],
-    "model": ["Model", "fit", "load"],
-    "neural": ["train_score"],
-    "process": ["Grid", "add_noise", "scales"],
-    "propagation": ["Density", "Divergence", "divergence", "excess_loss", "flow", "propagate"],
-    "samplers": ["gaussian_output", "reverse_steps", "sample"],
-    "scoring": ["crps", "quantile_crps", "quantile_ranks", "ranks"],
-    "sieve": ["choose_size", "fit_sieve", "validation_curve"],
-    "targets": ["Counts", "Target"],
-}
-_HOME = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = sorted(_HOME)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "Counts",
+    "Density",
+    "Divergence",
+    "Grid",
+    "Model",
+    "Target",
+    "add_noise",
+    "choose_size",
+    "crps",
+    "divergence",
+    "excess_loss",
+    "fit",
+    "fit_sieve",
+    "flow",
+    "gaussian_output",
+    "load",
+    "propagate",
+    "quantile_crps",
+    "quantile_ranks",
+    "ranks",
+    "reverse_steps",
+    "sample",
+    "scales",
+    "score_loss",
+    "train_score",
+    "validation_curve",
+]

@@ -5,7 +5,7 @@ The notebook `diffusion/fit` explains the model and checks it on held-out rows.
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -25,12 +25,14 @@ from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed, generator
 from assaybook.base.threads import one_thread_each
 from assaybook.diffusion import layers, linear, samplers, training
-from assaybook.diffusion.columns import Condition, Outcome, as_frame
+from assaybook.diffusion.columns import Condition, as_frame
+from assaybook.diffusion.outcomes import Outcome
 from assaybook.diffusion.process import Grid, scales
 
-FORMAT = 1
+FORMAT = 2
 MIN_ROWS, MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 30, 32, 500, 200_000_000
 MAX_CATEGORIES = 10_000  # over all text columns
+MAX_INPUTS = 250_000_000  # rows × inputs, where a number is 9 inputs and a category one
 _BLOCK = 4096  # particles moved together, few enough to stay in the cache
 _WIDE = 256  # inputs from which a training step gains from several cores
 _BLOCKS = 16  # blocks that share one pass of the mixture network over their rows
@@ -55,10 +57,15 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """How each column that needed a decision was treated."""
-        constant = [
-            f"{o.name!r} is constant, so every draw repeats it" for o in self.outcomes if o.low == o.high
+        told = [
+            o.note if o.varies else f"{o.name!r} is constant, so every draw repeats it" for o in self.outcomes
         ]
-        return constant + [condition.note for condition in self.conditions if condition.note]
+        return list(filter(None, [*told, *(condition.note for condition in self.conditions)]))
+
+    def unseen(self, y: Any) -> pd.DataFrame:
+        """For each cell of `y`, whether training never met its category, a gap there, or a value so far out."""
+        frame = self._columns(y)
+        return pd.DataFrame({c.name: c.unseen(frame[c.name]) for c in self.conditions}, index=frame.index)
 
     def sample(
         self,
@@ -75,14 +82,17 @@ class Model:
         draws
             If given, that many draws for each row, along a new first axis.
         unseen
-            What to do with a category, or a missing cell, that training never met in that column.
+            What to do with the cells that `Model.unseen` marks. "average" takes a new category or gap as no
+            information, and a value out of range as about the nearest in range. Such draws are no prediction.
         """
         if unseen not in ("error", "average"):
             raise unknown("choice of unseen", unseen, ["error", "average"])
         frame, count = self._columns(y), 1 if draws is None else whole_number(draws, "draws")
         if (total := count * len(frame)) * len(self.outcomes) > MAX_VALUES:
             raise InputError(f"{total:,} draws are too many for one call; the limit is {MAX_VALUES:,} values")
-        features = _encode(self.conditions, frame, strict=unseen == "error")
+        for condition in self.conditions if unseen == "error" else []:
+            condition.refuse_unseen(frame[condition.name])
+        features = _encode(self.conditions, frame)
         members = generator(seed, "members").integers(training.MEMBERS, size=total, dtype=np.int8)
         z, trend = np.empty((total, self.mixtures.d_x)), linear.product(features.numpy(), self.trend)
         seeds = (derive_seed(seed, number) for number in itertools.count())
@@ -93,9 +103,7 @@ class Model:
             drawn = self._draw(features[rows], member, parts, seeds)
             z[chosen] = trend[rows[places]] + drawn @ self.rotation.T
         varying = iter(z.T)
-        x = np.stack(
-            [o.decode(next(varying) if o.low < o.high else np.zeros(total)) for o in self.outcomes], 1
-        )
+        x = np.stack([o.decode(next(varying) if o.varies else np.zeros(total)) for o in self.outcomes], 1)
         shape = (len(frame),) if self.flat else (len(frame), len(self.outcomes))
         return x.reshape(shape if draws is None else (count, *shape))
 
@@ -157,7 +165,9 @@ class Model:
         )
 
 
-def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
+def fit(
+    x: Any, y: Any, *, categories: Collection[str] = (), day_first: bool | None = None, seed: int = 0
+) -> Model:
     """Learn the distribution of `x` given `y`, choosing the stopping time and the grid on held-out rows.
 
     Parameters
@@ -166,6 +176,10 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
         The targets: numbers, with one row a case and no missing cells. Any units will do.
     y
         The conditions. A DataFrame may hold text, dates and missing cells; `Model.notes` says how they were used.
+    categories
+        Columns of `y` whose numbers are codes, such as postcodes, and not amounts.
+    day_first
+        Whether 01/02/2026 is in February. It is needed only where a column's dates could be read both ways.
 
     Examples
     --------
@@ -186,14 +200,18 @@ def fit(x: Any, y: Any, *, seed: int = 0) -> Model:
         )
     jitter = generator(seed, "ties")
     learned = [Outcome.learn(targets[name], jitter) for name in targets]
-    if not (varying := [z for outcome, z in learned if outcome.low < outcome.high]):
+    if not (varying := [z for outcome, z in learned if outcome.varies]):
         raise InputError(f"every target ({', '.join(targets)}) is constant, so there is nothing to learn")
-    conditions = [Condition.learn(given[name]) for name in given]
-    if (categories := sum(len(condition.levels) for condition in conditions)) > MAX_CATEGORIES:
+    for name in map(str, [categories] if isinstance(categories, str) else categories):
+        if name not in given:
+            raise unknown("column of y", name, given.columns)
+        given[name] = given[name].astype("category")
+    conditions = [Condition.learn(given[name], day_first) for name in given]
+    if (levels := sum(len(condition.levels) for condition in conditions)) > MAX_CATEGORIES:
         raise InputError(
-            f"the text columns have {categories:,} categories in all, and the limit is {MAX_CATEGORIES:,}"
+            f"the text columns have {levels:,} categories in all, and the limit is {MAX_CATEGORIES:,}"
         )
-    features = _encode(conditions, given, strict=True)
+    features = _encode(conditions, given)
     trend, rotation = linear.trend_and_axes(scaled := np.stack(varying, 1), features.numpy())
     scaled -= linear.product(features.numpy(), trend)
     z = torch.tensor(scaled @ np.linalg.inv(rotation).T, dtype=torch.float32)
@@ -231,8 +249,10 @@ def load(path: str | Path) -> Model:
         with safetensors.safe_open(path, "pt") as file:
             fields = json.loads(file.metadata()["diffusion"])
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if (version := fields.pop("format")) != FORMAT:
-            raise ValueError(f"it has format {version}, and this assaybook reads {FORMAT}")
+        if (version := fields.pop("format")) == 1:
+            _from_format_1(fields)
+        elif version != FORMAT:
+            raise ValueError(f"it has format {version}, and this assaybook reads 1 to {FORMAT}")
         networks = _networks(
             weights["0.stack.weights.0"].shape[1], len(fields["rotation"]), torch.Generator()
         )
@@ -245,15 +265,36 @@ def load(path: str | Path) -> Model:
         raise InputError(f"cannot load {path} as a diffusion model: {error}") from None
 
 
+def _from_format_1(fields: dict[str, Any]) -> None:
+    """Format 1 clipped its draws, as piles at both ends do, and kept no more of a condition's range than its knots."""
+    for outcome in fields["outcomes"]:
+        outcome["step"] = float(outcome.pop("whole"))
+        ends = [(outcome["low"], -np.inf), (outcome["high"], np.inf)]
+        bent = [np.arcsinh((end - outcome["centre"]) / outcome["width"]) for end, _ in ends]
+        outcome["piles"] = [[end, place, side] for (end, side), place in zip(ends, bent, strict=True)]
+    for condition in fields["conditions"]:
+        if knots := condition["knots"]:
+            margin = 0.1 * (knots[-1] - knots[0])
+            condition["spans"] = [[knots[0] - margin, knots[-1] + margin]]
+
+
 def _networks(features: int, d_x: int, rng: torch.Generator) -> tuple[layers.Mixtures, layers.Correction]:
     return layers.Mixtures(training.MEMBERS, features, d_x, rng), layers.Correction(
         features + 2 * d_x, d_x, rng
     )
 
 
-def _encode(conditions: list[Condition], frame: pd.DataFrame, *, strict: bool) -> Tensor:
-    parts = [condition.encode(frame[condition.name], strict=strict) for condition in conditions]
-    return torch.from_numpy(np.hstack([np.ones((len(frame), 1), np.float32), *parts]))
+def _encode(conditions: list[Condition], frame: pd.DataFrame) -> Tensor:
+    ends = np.cumsum([1, *(condition.inputs for condition in conditions)])
+    if len(frame) * ends[-1] > MAX_INPUTS:
+        raise InputError(
+            f"{len(frame):,} rows of {ends[-1]:,} inputs are too many; the limit for these columns is "
+            f"{MAX_INPUTS // ends[-1]:,} rows. Use fewer rows, columns or categories"
+        )
+    features = np.ones((len(frame), ends[-1]), np.float32)
+    for condition, (start, stop) in zip(conditions, itertools.pairwise(ends), strict=True):
+        features[:, start:stop] = condition.encode(frame[condition.name])
+    return torch.from_numpy(features)
 
 
 def _batches(members: np.ndarray) -> list[tuple[int, list[np.ndarray]]]:

@@ -41,7 +41,7 @@ class Grid:
         object.__setattr__(self, "times", times)
 
     @classmethod
-    def geometric(cls, *, stop: float, growth: float, horizon: float = 5.0) -> "Grid":
+    def geometric(cls, *, stop: float, growth: float, horizon: float = 5.0) -> Grid:
         """Times that grow by a factor of at most 1 + `growth` from `stop` to 1, then by at most `growth`.
 
         >>> Grid.geometric(stop=0.25, growth=1.0, horizon=3).times.tolist()
@@ -56,7 +56,7 @@ class Grid:
         return cls(np.r_[np.geomspace(stop, 1, below + 1), np.linspace(1, horizon, above + 1)[1:]])
 
     @classmethod
-    def uniform(cls, steps: int, *, horizon: float = 5.0) -> "Grid":
+    def uniform(cls, steps: int, *, horizon: float = 5.0) -> Grid:
         """`steps` equal steps up to `horizon`."""
         _check_length(whole_number(steps, "steps"))
         horizon = real_number(horizon, "horizon", low=0, inclusive=False)

@@ -41,7 +41,7 @@ class Counts:
         condition, *position = np.unravel_index(cell, self.cells.shape)
         return self.x[np.stack(position, 1)], self.y[condition]
 
-    def halves(self, seed: int) -> tuple["Counts", "Counts"]:
+    def halves(self, seed: int) -> tuple[Counts, Counts]:
         """The samples dealt into two sets by fair coins."""
         first, filled = np.zeros_like(self.cells), self.cells > 0
         first[filled] = generator(seed, "halves").binomial(self.cells[filled].astype(int), 0.5)
@@ -118,7 +118,7 @@ class Target:
         total = self._weigh(nodes, y).sum(tuple(range(1, self.d_x + 1)), keepdims=True)
         return self._weigh(as_array(x, "x", ndim=1).astype(np.float64), y) / (total * self.spacing**self.d_x)
 
-    def score(self) -> "TrueScore":
+    def score(self) -> TrueScore:
         """The exact score at every time, for `flow` and `propagate`."""
         return TrueScore(self)
 

@@ -4,14 +4,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.base.table_layout import MISSING
 from assaybook.base.tables import read_table
 from assaybook.diffusion.columns import Condition
 
@@ -23,34 +22,39 @@ def weather_table() -> Path:
     return Path(str(distribution("vega_datasets").locate_file("vega_datasets/_data/seattle-weather.csv")))
 
 
-def read_columns(path: str | Path, names: Collection[str], *, text: Collection[str] = ()) -> pd.DataFrame:
+def read_columns(
+    path: str | Path, names: Collection[str], *, header: bool | None = None, **options: Any
+) -> pd.DataFrame:
     """A table that should have these columns, also where only they show that its first row is a header.
 
-    The columns in `text` stay as typed, so that a category such as 01 is no number.
+    `options` are those of `read_table`.
     """
-    header: Literal[True, "auto"] = True
-    with suppress(InputError):
-        frame = read_table(path)
-        if set(names) <= set(map(str, frame)) or frame.columns.dtype.kind != "i":
-            header = "auto"
-    frame = (frame if header == "auto" else read_table(path, header=True)).rename(columns=str)
-    if retyped := [name for name in text if name in frame and frame[name].dtype.kind != "O"]:
-        typed = read_table(path, header=header, as_text=True).rename(columns=str)[retyped]
-        frame[retyped] = typed.mask(typed.isin(MISSING))
-    return frame
+    if header is None:
+        with suppress(InputError):
+            frame = read_table(path, **options)
+            if set(names) <= set(map(str, frame)) or frame.columns.dtype.kind != "i":
+                return frame.rename(columns=str)
+    return read_table(path, header=header is not False, **options).rename(columns=str)
 
 
-def boosted_quantiles(x: np.ndarray, y: pd.DataFrame, y_new: pd.DataFrame, *, seed: int = 0) -> np.ndarray:
+def boosted_quantiles(
+    x: np.ndarray,
+    y: pd.DataFrame,
+    y_new: pd.DataFrame,
+    *,
+    conditions: list[Condition] | None = None,
+    seed: int = 0,
+) -> np.ndarray:
     """Quantile gradient boosting's prediction at each of `LEVELS`, shaped (levels, rows).
 
-    It sees the same dates, seasons, categories and gaps as the diffusion model. Each level's model stops early
-    on its own validation rows, and crossing quantiles are sorted.
+    It sees the same dates, seasons, categories and gaps as the diffusion model, whose `conditions` it may share.
+    Each level's model stops early on its own validation rows, and crossing quantiles are sorted.
     """
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    conditions = [Condition.learn(y[name]) for name in y]
+    conditions = conditions or [Condition.learn(y[name]) for name in y]
     old, new = (
-        np.hstack([np.ones((len(rows), 1)), *(c.plain(rows[c.name], strict=False) for c in conditions)])
+        np.hstack([np.ones((len(rows), 1)), *(c.plain(rows[c.name]) for c in conditions)])
         for rows in (y, y_new)
     )
     settings = {"loss": "quantile", "max_iter": 500, "max_leaf_nodes": 15, "early_stopping": True, "tol": 0}
