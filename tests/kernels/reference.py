@@ -44,7 +44,7 @@ def relabellings(n, m, permutations, seed=0, groups=None):
 
 def p_value(values):
     """Values that agree to ten digits of their spread are ties that rounding has separated."""
-    values = np.asarray(values)
+    values = np.asarray(values) / (np.abs(values).max() or 1)  # the squares of tiny values would vanish
     return np.mean(values >= values[0] - 1e-10 * values.std())
 
 

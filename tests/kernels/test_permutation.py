@@ -169,3 +169,14 @@ def test_matern_and_rational_quadratic_agree_with_scikit_learn():
         (kernels.RationalQuadratic(shape=0.3, bandwidth=2), theirs.RationalQuadratic(2, alpha=0.3)(z)),
     ]:
         assert kernels.mmd(z[:15], z[15:], kernel=ours).value == pytest.approx(reference.mmd(matrix, first))
+
+
+@pytest.mark.parametrize("test", [kernels.mmd_test, kernels.mmdagg, kernels.mmd_fuse, kernels.frechet_test])
+def test_a_test_that_cannot_reject_says_so_and_too_many_permutations_are_refused(test):
+    x, y = np.random.default_rng(0).normal(size=(2, 50, 4))
+    for found in (test(x, y + 9, permutations=10), test(x[:3], y[:3] + 9)):
+        assert not found.can_reject
+        assert "cannot reject at level 0.05" in repr(found)
+    assert "no difference is detected" in repr(test(x, y))
+    with pytest.raises(ValueError, match="the limit for 100 rows is 262,144"):
+        test(x, y, permutations=10**8)

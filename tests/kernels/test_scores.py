@@ -46,3 +46,11 @@ def test_each_subset_is_the_kid_of_its_rows(subsets, size):
     assert (members[:, :200].sum(axis=1) == size).all()
     assert result.values == pytest.approx(expected)
     assert (result.value, result.sd) == pytest.approx((np.mean(expected), np.std(expected)))
+
+
+def test_cmmd_scales_its_rows_to_unit_length():
+    x, y = np.random.default_rng(0).normal(0, 30, (2, 40, 8))
+    y += 10
+    a, b = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (x, y))
+    means = [np.exp(-np.sum((p[:, None] - q) ** 2, -1) / 200).mean() for p, q in [(a, a), (b, b), (a, b)]]
+    assert kernels.cmmd(x, y, biased=True).value == pytest.approx(1000 * np.dot(means, [1, 1, -2]))

@@ -203,7 +203,7 @@ def test_tables_are_matched_by_column_name(tmp_path):
         tmp_path / "odd.csv", index=False
     )
     with pytest.raises(InputError, match="only some of their columns: 'loudness'"):
-        open_sets(str(tmp_path / "real.parquet"), [str(tmp_path / "odd.csv")])
+        open_sets(str(tmp_path / "real.parquet"), [str(tmp_path / "odd.csv")], features=["[a-z]*"])
 
 
 def test_an_encoder_with_nothing_to_encode_is_refused(tmp_path):
@@ -263,3 +263,19 @@ def test_real_tests_and_the_model_shift_equally_far_among_outliers():
     units = round(probes.PowerCurve(audit.modelled(draw=0, **case)["median"]).needed())
     found = audit.measured(test="median", units=units, repeats=200, permutations=199, alpha=0.05, **case)
     assert 140 <= found["rejections"] <= 180
+
+
+def test_clips_of_one_track_in_a_row_are_noticed(tmp_path):
+    rng = np.random.default_rng(0)
+    clips = rng.normal(size=(60, 16)).repeat(5, axis=0) + rng.normal(size=(300, 16))
+    for rows, is_noticed in [(clips, True), (rng.permutation(clips), False)]:
+        np.save(tmp_path / "real.npy", rows)
+        notes = " ".join(open_sets(str(tmp_path / "real.npy"))[0].notes)
+        assert ("neighbouring rows are alike" in notes and "pass groups" in notes) == is_noticed
+
+
+def test_the_difference_between_two_sets_has_the_sign_of_closer_test(audited):
+    folder, values = audited
+    sets = (np.load(folder / name) for name in ("dull & `flat`.npy", "good.npy"))
+    expected = kernels.closer_test(relu_features(2000, 1), *sets, kernel="cubic").interval
+    assert f"The score of dull & `flat`.npy less that of good.npy is {expected:.2g}" in values["rankings"][0]

@@ -19,7 +19,7 @@ from assaybook.kernels.estimator import Rule, Statistics, mmd_statistics
 from assaybook.kernels.families import DistanceKernel, Gaussian, Kernel, L1Exponential, as_kernel
 from assaybook.kernels.pool import Metric, Pool, Tile
 from assaybook.kernels.results import TestResult, as_level, p_value
-from assaybook.kernels.samples import Samples, splits
+from assaybook.kernels.samples import Samples, check_relabellings, splits
 
 Grid = Callable[[Pool, Metric, int], np.ndarray]
 
@@ -79,6 +79,7 @@ def mmdagg(
     if grid not in GRIDS:
         raise unknown("grid", grid, GRIDS)
     paired, draws = _swaps(samples, resampling), 2 * whole_number(permutations, "permutations")
+    check_relabellings(draws, sum(samples.sizes))
     if paired:
         if resampling == "auto":
             samples = Samples.independent(

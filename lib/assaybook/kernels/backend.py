@@ -16,7 +16,7 @@ class Backend:
     device: Any = "cpu"
 
     @classmethod
-    def chosen(cls, device: Any, *inputs: Any) -> "Backend":
+    def chosen(cls, device: Any, *inputs: Any) -> Backend:
         """The backend for `device`; for None, the GPU that holds one of `inputs`, or else the CPU."""
         if device is None:
             device = next((array.device for array in inputs if getattr(array, "is_cuda", False)), "cpu")

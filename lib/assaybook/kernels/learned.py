@@ -7,7 +7,7 @@ kernels/cost measures what the split costs in power.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +21,8 @@ from assaybook.kernels.samples import Samples, splits
 
 HIDDEN, FEATURES, BATCH, LEARNING_RATE = 64, 16, 128, 2e-3
 
-Options = ParamSpec("Options")
 
-
-def _with_gradients(test: Callable[Options, TestResult]) -> Callable[Options, TestResult]:
+def _with_gradients[**Options](test: Callable[Options, TestResult]) -> Callable[Options, TestResult]:
     """Lets a test train inside an evaluation loop, where the caller has switched gradients off."""
 
     @wraps(test)

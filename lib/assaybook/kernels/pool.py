@@ -72,11 +72,11 @@ class Pool:
         """Each stored row's inner product with the centre."""
         return self.rows @ self.backend.array(self.centre.astype(self.dtype))
 
-    def tiles(self) -> Iterable["Tile"]:
+    def tiles(self) -> Iterable[Tile]:
         """Every tile. Those that a bandwidth has already needed are not computed again."""
         return self.__dict__.get("_kept") or self._new_tiles()
 
-    def _new_tiles(self) -> Iterator["Tile"]:
+    def _new_tiles(self) -> Iterator[Tile]:
         height, width = self.tile_shape
         for top in range(0, self.size, height):
             for left in range(top, self.size, width):
@@ -87,10 +87,10 @@ class Pool:
                 yield Tile(self, rows, columns)
 
     @cached_property
-    def _kept(self) -> list["Tile"]:
+    def _kept(self) -> list[Tile]:
         return list(self._new_tiles())
 
-    def _subsample(self, count: int) -> "Pool":
+    def _subsample(self, count: int) -> Pool:
         """The first `count` rows or, if they are too many, a fixed choice of them."""
         if count not in self._subsamples:
             chosen = np.arange(count)

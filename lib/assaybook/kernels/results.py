@@ -45,6 +45,12 @@ class TestResult:
         return self.p_value <= self.alpha
 
     @property
+    def can_reject(self) -> bool:
+        """Whether even the most extreme of these relabellings would be rejected. Too few, or too few rows, cannot."""
+        values = np.r_[self.statistic, self.null]
+        return self.rejected or bool(np.isclose(values, values.max(), 1e-6, 0).mean() <= self.alpha)
+
+    @property
     def null_mean(self) -> float:
         return float(self.null.mean())
 
@@ -55,6 +61,8 @@ class TestResult:
 
     def __repr__(self) -> str:
         verdict = "a difference is detected" if self.rejected else "no difference is detected"
+        if not self.can_reject:
+            verdict = "with so few permutations, or so few different rows, it cannot reject"
         return (
             f"{self.name}: statistic = {self.statistic:.4g}, p = {self.p_value:.3g}, {verdict} "
             f"at level {self.alpha:g} ({self.method})"

@@ -15,6 +15,7 @@ from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
 
+MOST_LABELS = 2**29  # permutations × rows; each takes up to 9 bytes
 KEYS_AT_ONCE = 2**16
 LARGEST = 1e140
 UNEVEN = 2.5  # standard errors between two sets' mean log group sizes, beyond which chance is no excuse
@@ -33,7 +34,7 @@ class Samples:
     left_out: int = 0  # rows that `evened` has removed
 
     @classmethod
-    def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> "Samples":
+    def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> Samples:
         order = _columns(next(iter(named.values())))
         sets = {name: as_rows(_by_name(values, order), name) for name, values in named.items()}
         if len({rows.shape[1] for rows in sets.values()}) > 1:
@@ -51,10 +52,10 @@ class Samples:
         return cls(tuple(ordered), tuple(np.bincount(number) for number in numbers))
 
     @classmethod
-    def independent(cls, *sets: np.ndarray) -> "Samples":
+    def independent(cls, *sets: np.ndarray) -> Samples:
         return cls(sets, tuple(np.ones(len(rows), np.int64) for rows in sets))
 
-    def evened(self) -> "Samples":
+    def evened(self) -> Samples:
         """Two sets whose groups can change places, as a permutation test assumes.
 
         If one set's groups are larger, every relabelling has other row counts than the observed one, and so
@@ -121,7 +122,7 @@ def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndar
     array([2, 2, 2, 2, 2])
     """
     total = whole_number(n, "n") + whole_number(m, "m")
-    first = np.empty((whole_number(permutations, "permutations") + 1, total), bool)
+    first = np.empty((check_relabellings(permutations, total) + 1, total), bool)
     first[0] = np.arange(total) < n
     bits, step = generator(seed, "permutations").bit_generator, max(1, KEYS_AT_ONCE // total)
     for start in range(1, len(first), step):
@@ -129,6 +130,14 @@ def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndar
         keys = bits.random_raw(block.shape)
         np.less(keys, np.partition(keys, n, axis=1)[:, n, None], out=block)
     return first
+
+
+def check_relabellings(permutations: int, rows: int) -> int:
+    """`permutations`, if so many labellings of `rows` rows are within the limit."""
+    most = MOST_LABELS // max(rows, 2048)
+    if (count := whole_number(permutations, "permutations")) > most:
+        raise InputError(f"{count:,} permutations are too many; the limit for {rows:,} rows is {most:,}")
+    return count
 
 
 def as_rows(values: Any, name: str = "x") -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from assaybook.base.errors import InputError
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import Statistics, kernel_tiles, mmd_statistics
 from assaybook.kernels.families import Cubic, Gaussian, Kernel, as_kernel
@@ -75,7 +76,7 @@ def kad(
 
 
 def cmmd(x: Any, y: Any, *, biased: bool = False, device: Any = None) -> Score:
-    """CMMD's convention: 1000 × `mmd` with a Gaussian of σ = 10, meant for unit-length CLIP embeddings.
+    """CMMD's convention: 1000 × `mmd` with a Gaussian of σ = 10, on CLIP embeddings scaled to unit length.
 
     `biased=True` also pairs each row with itself, as the released code does. That adds a term in 1/n.
 
@@ -83,9 +84,11 @@ def cmmd(x: Any, y: Any, *, biased: bool = False, device: Any = None) -> Score:
     ----------
     Jayasumana et al. (2024), Rethinking FID, CVPR.
     """
-    samples, backend = Samples.checked(x=x, y=y), Backend.chosen(device, x, y)
+    given, backend = Samples.checked(x=x, y=y), Backend.chosen(device, x, y)
+    samples = Samples.independent(*map(_unit_rows, given.sets, "xy", strict=True))
     kernel = Gaussian(bandwidth=CMMD_BANDWIDTH)
     score = _report("CMMD", samples, kernel, 1000, backend)
+    score = replace(score, method=f"{score.method}, scaled to unit length")
     if not biased:
         return score
     bias = sum((1 - _mean_within(rows, kernel, backend)) / len(rows) for rows in samples.sets)
@@ -105,6 +108,15 @@ def _report(name: str, samples: Samples, kernel: Kernel, factor: int, backend: B
     result = score(samples, kernel, backend)
     method = f"unbiased MMD² × {factor}, {result.kernel}{kernel.source}; all {samples}"
     return Score(name, factor * float(result.values[0]), method, result.kernel.bandwidth)
+
+
+def _unit_rows(rows: np.ndarray, name: str) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
+    if not lengths.all():
+        raise InputError(
+            f"row {lengths.argmin()} of {name} is all zeros, so CMMD cannot scale it to unit length"
+        )
+    return rows / lengths[:, None].astype(rows.dtype)
 
 
 def _mean_within(rows: np.ndarray, kernel: Kernel, backend: Backend) -> float:

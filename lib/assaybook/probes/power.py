@@ -70,7 +70,7 @@ class PowerCurve:
             return 2.0
         return np.inf if shortfall(30) > 0 else 2 ** brentq(shortfall, 1, 30, xtol=1e-6)
 
-    def through(self, n: float, power: float, *, alpha: float = 0.05) -> "PowerCurve":
+    def through(self, n: float, power: float, *, alpha: float = 0.05) -> PowerCurve:
         """This curve, stretched along n to pass through a `power` that real tests have measured at `n`."""
         predicted = self.needed(power, alpha=alpha)
         if not np.isfinite(predicted):

@@ -4,14 +4,18 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from assaybook import kernels, probes
-from assaybook.base.audio import READABLE, UNREADABLE
-from assaybook.base.embeddings import ARRAYS, IMAGES, Embeddings, read_embeddings, read_groups
+from assaybook.base.audio import SOUNDS
+from assaybook.base.embeddings import ARRAYS, Embeddings, read_embeddings, read_groups
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
+from assaybook.base.images import IMAGES
+from assaybook.base.seeds import generator
+from assaybook.base.stats import wilson
 from assaybook.kernels.relative import FEWEST_GROUPS
 from assaybook.kernels.samples import Samples
 from assaybook.lab.encoders import embed_folder
@@ -23,6 +27,7 @@ from assaybook.studies.kernels_pairs import samples_at
 
 FEWEST_ROWS = 50
 WIDEST = 16_384  # a rotation is a square matrix of this side, 1 GB
+NEIGHBOURS_TRIED = 10_000
 EXAMPLE = Input("tunes-ngrams")
 
 
@@ -34,8 +39,13 @@ def open_sets(
     group_size: int | None = None,
     encoder: str | None = None,
     clip_seconds: float = 2.0,
+    white: float | None = None,
+    **reading: Any,
 ) -> tuple[Embeddings, list[Embeddings]]:
-    """The reference and the generated sets, each with a name of its own. With no paths, the book's example."""
+    """The reference and the generated sets, each with a name of its own. With no paths, the book's example.
+
+    `reading` holds the options of `read_embeddings`.
+    """
     if embeddings is None:
         if generated or groups or group_size or encoder:
             raise InputError(
@@ -48,14 +58,19 @@ def open_sets(
     names = _distinct_names(paths)
     if encoder and not any(map(_holds_media, paths)):
         raise InputError("encoder is for folders of images or audio, and none of the sets is one")
-    sets = [_open(path, encoder, clip_seconds) for path in paths]
+    sets = [
+        embed_folder(path, encoder, clip_seconds=clip_seconds, white=white)
+        if encoder and _holds_media(path)
+        else _open(path, reading)
+        for path in paths
+    ]
     sets = [_aligned(found, sets[0]) for found in sets]
     if groups:
         sets[0] = replace(sets[0], groups=read_groups(groups, len(sets[0].rows)))
     if group_size and all(found.groups is not None for found in sets[1:]):
         raise InputError("group_size is for generated sets that carry no groups, and there is none")
     sets[1:] = [_grouped(found, group_size) for found in sets[1:]]
-    reference, *others = map(_tidy, sets, names)
+    reference, *others = map(_tidy, sets, names, strict=True)
     for found, path in zip(sets[1:], paths[1:], strict=True):
         one_array = path.is_file() or len(files_in(path, ARRAYS)) == 1
         if reference.groups is not None and found.groups is None and one_array:
@@ -69,23 +84,22 @@ def open_sets(
             f"{reference.name} has {len(reference.rows):,} rows of {reference.rows.shape[1]:,} features, and the "
             f"audit takes at most {WIDEST:,} features. Pool them first, or transpose it if its columns are samples"
         )
-    reference = _with_outliers(_with_repeats(reference, is_reference=True))
-    others = [_with_repeats(other, is_reference=False) for other in others]
+    reference = _with_neighbours(_with_outliers(_with_repeats(reference, is_reference=True)), "groups")
+    others = [_with_neighbours(_with_repeats(other, is_reference=False), "group_size") for other in others]
     for other in others:
         _check_size(other, FEWEST_GROUPS, FEWEST_GROUPS)
     return reference, [_with_overlap(other, [reference, *others[:i]]) for i, other in enumerate(others)]
 
 
 def _holds_media(path: Path) -> bool:
-    return path.is_dir() and bool(files_in(path, IMAGES | READABLE | UNREADABLE))
+    return path.is_dir() and bool(files_in(path, IMAGES | SOUNDS))
 
 
-def _open(path: Path, encoder: str | None, clip_seconds: float) -> Embeddings:
-    if encoder and _holds_media(path):
-        return embed_folder(path, encoder, clip_seconds=clip_seconds)
-    if is_space(path):
-        return Embeddings(path.name, read_space(path).rows, read_space(path).groups)
-    return read_embeddings(path)
+def _open(path: Path, reading: dict[str, Any]) -> Embeddings:
+    if not is_space(path):
+        return read_embeddings(path, **reading)
+    space = read_space(path)
+    return Embeddings(path.name, space.rows, space.groups)
 
 
 def _aligned(found: Embeddings, reference: Embeddings) -> Embeddings:
@@ -158,6 +172,25 @@ def _with_repeats(found: Embeddings, *, is_reference: bool) -> Embeddings:
         "the tests reject too often; remove them or give them one group."
     )
     return replace(found, notes=(*found.notes, note)) if len(counts) < size else found
+
+
+def _with_neighbours(found: Embeddings, remedy: str) -> Embeddings:
+    """Note ungrouped rows that are nearer to the next row than to a random one, far too often for chance."""
+    if found.groups is not None or len(found.rows) < FEWEST_GROUPS:
+        return found
+    rows = found.rows[:NEIGHBOURS_TRIED]
+    pairs = len(rows) // 2
+    first, following = rows[0 : 2 * pairs : 2], rows[1 : 2 * pairs : 2]
+    stranger = following[generator(0, "neighbours").permutation(pairs)]
+    near, far = (np.linalg.norm(first - other, axis=1) for other in (following, stranger))
+    nearer, decided = int(np.sum(near < far)), int(np.sum(near != far))
+    if not decided or wilson(nearer, decided, level=0.999).low <= 0.5:
+        return found
+    note = (
+        f"Warning: neighbouring rows are alike: {nearer / decided:.0%} are nearer to the next row than to a random "
+        f"one. If they are cut from the same tracks or videos, the p-values here are too small; pass {remedy}."
+    )
+    return replace(found, notes=(*found.notes, note))
 
 
 def _with_outliers(found: Embeddings) -> Embeddings:
