@@ -141,7 +141,7 @@ def test_moments_find_the_clash_and_name_its_notes():
     assert abs(second.time - first.time) >= 2.5
     assert [str(pair) for pair in result.pairs(117)] == ["E5 and F5 (minor second, 100%)"]
     assert (first.pairs[0].pitch, first.pairs[0].against) == (76, 77)
-    assert result.moments(lasting=0)[0].total == result.dmax > first.total  # a note struck again
+    assert result.moments(by="total", lasting=0)[0].total == result.dmax > first.total  # a note struck again
     against = analyze(tune, RATE, tonic="C5")
     assert sum(pair.share for pair in against.pairs(117)) == pytest.approx(1)
     assert (against.pairs(117)[0].pitch, against.pairs(117)[0].against) == (76, 72)
@@ -197,3 +197,10 @@ def test_numpy_callers_load_no_heavy_library():
         "assert not {'torch', 'numba', 'pandas', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", source], check=True)
+
+
+@pytest.mark.parametrize("timbre", ["piano", "sawtooth", "sine"])
+def test_a_minor_second_ranks_above_a_full_major_chord(timbre):
+    chord = ["C3", "G3", "C4", "E4", "G4", "C5"]
+    result = analyze(synthesize(chord, ["E4", "F4"], timbre=timbre, seconds=2), RATE)
+    assert result.moments(1, by="total")[0].time < 2 < result.moments(1)[0].time

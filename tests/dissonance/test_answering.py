@@ -153,7 +153,7 @@ def test_a_host_learns_a_musicqa_folder_from_its_audio_alone(folders, tmp_path, 
         "seed": 0,
     }
     heard = answering(condition="ds", closed=False, **case)
-    rehearsed = answering(condition="pre_projection", rehearsal={"epochs": 3}, **case)
+    rehearsed = answering(condition="pre_projection", rehearsal={"epochs": 8}, **case)
     deaf = answering(condition="no_audio", **case)
     # A model with random weights cannot be taught to stop, so only its first word counts.
     first, swapped = (np.char.partition(heard[name], " ")[:, 0] for name in ("given", "swapped_given"))

@@ -73,3 +73,11 @@ def test_recent_mean_includes_the_present_and_no_future(frames, convert):
 def test_bad_input_is_named(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         spectrum(*arguments)
+
+
+def test_a_kernel_gets_its_gradient():
+    peaks = np.random.default_rng(0).random((30, 3))
+    kernel = torch.linspace(0, 1, 12, dtype=torch.float64, requires_grad=True)
+    spectrum(peaks, kernel=kernel, bins_per_octave=12).sum().backward()
+    lags = abs(np.arange(30)[:, None] - np.arange(30)) % 12
+    np.testing.assert_allclose(kernel.grad, np.bincount(lags.ravel(), (peaks @ peaks.T).ravel()) / 30)

@@ -5,9 +5,6 @@ the whole way; `cqt`, `preprocess` and `spectrum` are its steps, and like `featu
 and torch tensors. `attach` adds the paper's branch to a torch model; torch is imported when it is first used.
 """
 
-from importlib import import_module
-from typing import Any
-
 from assaybook.dissonance.analysis import analyze, analyze_each
 from assaybook.dissonance.conditions import BranchInput, Maps, random_kernel
 from assaybook.dissonance.constant_q import cqt
@@ -22,13 +19,8 @@ from assaybook.dissonance.roughness import roughness
 from assaybook.dissonance.settings import CONTROLLED, DOWNSTREAM, Settings
 from assaybook.dissonance.synth import TIMBRES, Timbre, synthesize
 from assaybook.dissonance.training import FeatureCache, Features, features
-
-_WITH_TORCH = {
-    "Branch": "branch",
-    "GatedAdapter": "adapter",
-    "SpectrumEncoder": "adapter",
-    "attach": "branch",
-}
+lazy from assaybook.dissonance.adapter import GatedAdapter, SpectrumEncoder
+lazy from assaybook.dissonance.branch import Branch, attach
 
 __all__ = [
     "CONTROLLED",
@@ -65,9 +57,3 @@ __all__ = [
     "spectrum",
     "synthesize",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _WITH_TORCH:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_WITH_TORCH[name]}"), name)

@@ -38,7 +38,7 @@ class Maps:
     _pooled: dict[Any, sparse.csr_array] = field(default_factory=dict, repr=False)
 
     @staticmethod
-    def of(clips: Iterable[Features], *, bins_per_octave: int = 72) -> "Maps":
+    def of(clips: Iterable[Features], *, bins_per_octave: int = 72) -> Maps:
         """Collect the features of single clips that have been padded to one length."""
         places, spectra, peaks, lengths, shapes = [], [], [], [], set()
         for clip in clips:

@@ -48,7 +48,8 @@ class LanguageModel:
         model, self._tokenizer = _load(name, self.device)
         self._model, self._head = model, model.get_output_embeddings()
         self._encodes = model.config.is_encoder_decoder
-        stacks = (part for part in model.get_decoder().modules() if isinstance(part, nn.ModuleList))
+        decoder = model.get_decoder() if self._encodes else model.base_model
+        stacks = (part for part in decoder.modules() if isinstance(part, nn.ModuleList))
         stack = list(max(stacks, key=lambda part: sum(weight.numel() for weight in part.parameters())))
         if whole_number(layers, "layers") > len(stack):
             raise InputError(f"layers is {layers}, but the decoder of {str(name)!r} has only {len(stack)}")

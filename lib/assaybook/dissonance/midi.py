@@ -29,7 +29,7 @@ def read_midi(path: str | PathLike[str]) -> np.ndarray:
     except (OSError, EOFError, ValueError, mido.KeySignatureError) as error:
         cause = getattr(error, "strerror", None) or str(error) or "it ends early"
         raise InputError(f"{path}: cannot be read as MIDI: {cause}") from None
-    except (LookupError, MemoryError):  # mido trusts a file's codes and lengths
+    except LookupError, MemoryError:  # mido trusts a file's codes and lengths
         raise InputError(f"{path}: cannot be read as MIDI: it is damaged") from None
     if file.type == 2 or file.ticks_per_beat <= 0:
         raise InputError(f"{path}: only MIDI files of type 0 or 1 that count time in beats can be read")

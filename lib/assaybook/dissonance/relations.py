@@ -9,9 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.checks import as_array, whole_number
+from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
-from assaybook.dissonance.backend import Array, is_tensor, like, magnitude_map, namespace, pad, trailing
+from assaybook.dissonance.backend import (
+    Array,
+    finite,
+    is_tensor,
+    like,
+    magnitude_map,
+    namespace,
+    pad,
+    trailing,
+)
 from assaybook.dissonance.kernel import relation_kernel
 
 
@@ -28,17 +37,20 @@ def spectrum(
     reference
         One fixed frame, or a frame for each of x's. By default x itself: the intrinsic form.
     kernel
-        B values to use in place of `relation_kernel(bins_per_octave)`, as a control.
+        B values to use in place of `relation_kernel(bins_per_octave)`, as a control. A tensor gets a gradient.
 
     >>> spectrum([1, 1] + [0] * 11, bins_per_octave=12)[:3].round(4).tolist()
     [0.0769, 0.0769, 0.0]
     """
-    values = relation_kernel(bins_per_octave) if kernel is None else as_array(kernel, "kernel", ndim=1)
-    if len(values) != bins_per_octave:
-        raise InputError(f"kernel has {len(values)} values, but bins_per_octave is {bins_per_octave}")
+    values = relation_kernel(bins_per_octave) if kernel is None else finite(kernel, "kernel")
+    if tuple(values.shape) != (bins_per_octave,):
+        raise InputError(
+            f"kernel has the shape {tuple(values.shape)}, but bins_per_octave is {bins_per_octave}"
+        )
     x = magnitude_map(magnitudes, "magnitudes")
     other = x if reference is None else magnitude_map(reference, "reference")
-    x, other = (like(x, other), other) if is_tensor(other) and not is_tensor(x) else (x, like(other, x))
+    model = next(filter(is_tensor, (x, other, values)), x)
+    x, other = like(x, model), like(other, model)
     sizes = zip(other.shape[::-1], x.shape[::-1], strict=False)
     if other.ndim > x.ndim or other.shape[-2] != x.shape[-2] or any(n not in (1, m) for n, m in sizes):
         raise InputError(
@@ -49,7 +61,7 @@ def spectrum(
     return result[:, 0] if np.ndim(magnitudes) == 1 else result
 
 
-def relate(x: Array, reference: Array, kernel: np.ndarray) -> Array:
+def relate(x: Array, reference: Array, kernel: Array) -> Array:
     """`spectrum` of checked arrays.
 
     The kernel repeats every octave, so all the octaves below a bin act on it as their sum does, and so do

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from assaybook.base.checks import real_number, whole_number
+from assaybook.base.errors import unknown
 from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.notes import interval_name, note_name
 from assaybook.dissonance.relations import Reference
 from assaybook.dissonance.settings import Settings
+
+FAINT = 0.05  # a frame whose strongest peak is below this share of the loudest is no moment
 
 
 @dataclass(frozen=True)
@@ -28,12 +32,13 @@ class Pair:
 
 @dataclass(frozen=True)
 class Moment:
-    """A frame, its time in seconds, its total, and the pairs that add most to it."""
+    """A frame, its time in seconds, its total, the pairs that add most to it, and its normalised value."""
 
     frame: int
     time: float
     total: float
     pairs: tuple[Pair, ...]
+    normalised: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,26 +91,40 @@ class Analysis:
         return self.curve / np.where(self.pair_weight > 0, self.pair_weight, 1)
 
     def moments(
-        self, count: int = 3, *, apart: float = 1.0, lasting: float = 0.5, pairs: int = 3
+        self,
+        count: int = 3,
+        *,
+        by: Literal["normalised", "total"] = "normalised",
+        apart: float = 1.0,
+        lasting: float = 0.5,
+        pairs: int = 3,
     ) -> list[Moment]:
         """The most dissonant frames, at least `apart` seconds from each other. Silence has none.
 
+        They are ranked `by` the normalised value, which is nearer to listeners' ratings, among the frames within
+        26 dB of the loudest. The paper's "total" also rises with loudness and the number of notes.
+
         The start of any note splits its peaks for an instant, which can outscore a real clash. So a frame
-        counts for no more than the median of the `lasting` seconds around it; 0 ranks the totals as they are.
+        counts for no more than the median of the `lasting` seconds around it; 0 ranks the frames as they are.
         In a shorter recording it need only last as long as the recording does.
         """
         from scipy.ndimage import median_filter
 
+        if by not in ("normalised", "total"):
+            raise unknown("ranking", by, ["normalised", "total"])
         apart = real_number(apart, "apart", low=0, inclusive=False)
         reach = self.settings.frames_in(real_number(lasting, "lasting", low=0, high=60)) // 2
-        held = median_filter(self.curve, 2 * min(reach, (len(self.curve) - 1) // 2) + 1, mode="constant")
+        levels, normalised = self.peaks.max(0), self.normalised_curve
+        curve = self.curve if by == "total" else np.where(levels >= FAINT * levels.max(), normalised, 0)
+        held = median_filter(curve, 2 * min(reach, (len(curve) - 1) // 2) + 1, mode="constant")
         # Of frames with one median, prefer the frame that is that median, whose pairs are typical.
-        left, times, found = np.minimum(held, self.curve) - 1e-6 * abs(self.curve - held), self.times, []
+        left, times, found = np.minimum(held, curve) - 1e-6 * abs(curve - held), self.times, []
         for _ in range(whole_number(count, "count")):
             if left[frame := int(left.argmax())] <= 0:
                 break
             causes = tuple(self.pairs(frame)[: whole_number(pairs, "pairs")])
-            found.append(Moment(frame, float(times[frame]), float(self.curve[frame]), causes))
+            values = float(times[frame]), float(self.curve[frame]), causes, float(normalised[frame])
+            found.append(Moment(frame, *values))
             left[np.abs(times - times[frame]) < apart] = 0
         return found
 

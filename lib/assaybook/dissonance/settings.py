@@ -69,7 +69,7 @@ class Settings:
             raise unknown("normalisation", self.normalise, NORMALISATIONS)
         vars(self).update(checked)  # plain numbers, so that equal settings have equal cache keys
 
-    def changed(self, *, frames_per_second: float | None = None, **options: Any) -> "Settings":
+    def changed(self, *, frames_per_second: float | None = None, **options: Any) -> Settings:
         """A copy with other values. `frames_per_second` sets `hop` to the nearest whole sample.
 
         >>> Settings().changed(rate=22050, frames_per_second=4).hop

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +15,7 @@ import pandas as pd
 from assaybook.base.audio import audio_seconds, read_audio
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash, write_text
+from assaybook.base.pretrained import identity
 from assaybook.dissonance.midi import read_midi, render
 from assaybook.lab import project
 from assaybook.studies.dissonance_encoders import RATE
@@ -42,7 +44,7 @@ class Corpus:
     targets: pd.DataFrame
 
     @staticmethod
-    def of(sources: Sequence[Any], targets: Mapping[tuple[str, str, str], Any], **columns: Any) -> "Corpus":
+    def of(sources: Sequence[Any], targets: Mapping[tuple[str, str, str], Any], **columns: Any) -> Corpus:
         """`columns` are `set`, `group` and, if wanted, `split` and `position`."""
         plain = {"split": "", "position": 0.0} | {
             k: v if np.isscalar(v) else list(v) for k, v in columns.items()
@@ -51,7 +53,7 @@ class Corpus:
         return Corpus(clips, pd.DataFrame({key: np.asarray(v, np.float32) for key, v in targets.items()}))
 
     @staticmethod
-    def joined(parts: Sequence["Corpus"]) -> "Corpus":
+    def joined(parts: Sequence[Corpus]) -> Corpus:
         return Corpus(
             *(pd.concat([getattr(p, n) for p in parts], ignore_index=True) for n in ("clips", "targets"))
         )
@@ -59,7 +61,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.clips)
 
-    def where(self, keep: Any) -> "Corpus":
+    def where(self, keep: Any) -> Corpus:
         """Some of the clips, and the targets that any of them has."""
         if not (keep := np.asarray(keep, bool)).any():
             raise InputError(f"none of the {len(self):,} clips has both its audio and a target")
@@ -122,11 +124,11 @@ def prepare(corpus: Corpus, *, seconds: float, encoder: str | Path, **options: A
     require_audio(corpus)
     labels = corpus.labels()
     sources = [content_hash(s) if isinstance(s, Path) else s.tolist() for s in corpus.clips.source]
-    weights = content_hash(Path(encoder)) if Path(encoder).is_dir() else str(encoder)
+    weights = identity(encoder) or str(encoder)
     known = [values.tolist() for values in (*labels.values(), corpus.clips.position)]
     key = _digest(json.dumps([project.library_hash(), sources, known, seconds, weights, options]))
     path = project.cache_folder() / "dissonance" / f"features-{key[:24]}.npz"
-    if not path.exists():
+    if not zipfile.is_zipfile(path):
         sounds = corpus.sounds(seconds)
         extract(sounds, seconds=seconds, encoder=encoder, labels=labels, total=len(corpus), **options).save(
             path

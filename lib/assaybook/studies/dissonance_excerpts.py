@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,14 +14,14 @@ from filelock import FileLock
 from scipy import sparse
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, replacing
+from assaybook.base.files import replacing
+from assaybook.base.pretrained import identity
 from assaybook.base.progress import progress
 from assaybook.dissonance.conditions import Maps
 from assaybook.dissonance.training import FeatureCache, Features
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import DAMAGE
-from assaybook.studies import dissonance_encoders
 from assaybook.studies.dissonance_encoders import RATE, frozen_encoder
 
 FORMAT = 1
@@ -46,7 +47,7 @@ class Excerpts:
             np.savez(scratch, format=FORMAT, starts=peaks.indptr, allow_pickle=False, **arrays)
 
     @staticmethod
-    def load(source: Input | Path) -> "Excerpts":
+    def load(source: Input | Path) -> Excerpts:
         """What `save` wrote, or an input's recipe writes. The last two stay in memory, with their pooled maps."""
         path = source if isinstance(source, Path) else _made(source)
         return _load(path, path.stat().st_mtime_ns)
@@ -55,7 +56,7 @@ class Excerpts:
 def _made(wanted: Input) -> Path:
     project.cache_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(project.cache_folder() / f"{wanted.name}.lock"):  # one worker makes it, and the others wait
-        return wanted.path() if wanted.available else wanted.rebuild()
+        return wanted.path() if wanted.available and zipfile.is_zipfile(wanted.path()) else wanted.rebuild()
 
 
 @lru_cache(maxsize=2)
@@ -92,13 +93,12 @@ def extract(
     """
     folder = project.cache_folder() / "dissonance"
     features, rows = FeatureCache(folder / "maps", seconds=seconds), []
-    weights = content_hash(Path(encoder)) if Path(encoder).is_dir() else str(encoder)
-    source = content_hash(Path(dissonance_encoders.__file__))
-    identity = json.dumps([FORMAT, source, weights, list(layers), trust_remote_code]).encode()
+    weights = identity(encoder) or str(encoder)
+    made_by = json.dumps([project.library_hash(), weights, list(layers), trust_remote_code]).encode()
     model = cache(lambda: frozen_encoder(encoder, layers, trust_remote_code=trust_remote_code))
 
     def embedding(clip: np.ndarray) -> np.ndarray:
-        entry = folder / "embeddings" / f"{hashlib.sha256(identity + clip.tobytes()).hexdigest()}.npz"
+        entry = folder / "embeddings" / f"{hashlib.sha256(made_by + clip.tobytes()).hexdigest()}.npz"
         with suppress(*DAMAGE), entry.open("rb") as stream, np.load(stream) as stored:
             return stored["row"]
         row = model()(clip).astype(np.float32)

@@ -12,12 +12,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from assaybook.base.audio import READABLE
+from assaybook.base.audio import SOUNDS
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import content_hash, files_in
 from assaybook.base.seeds import generator
+from assaybook.base.table_cells import MISSING, locate, numbers, without_unit
 from assaybook.base.table_layout import is_number
-from assaybook.base.tables import locate, numbers, read_table, without_unit
+from assaybook.base.tables import read_table
 from assaybook.studies.dissonance_corpus import SPLITS, Corpus
 
 TITLES = {"deam": "DEAM", "emomusic": "EmoMusic", "pmemo": "PMEmo", "jamendo": "MTG-Jamendo"}
@@ -113,18 +114,21 @@ def _jamendo(folder: Path) -> Corpus:
 
 def _finder(folder: Path) -> Callable[[str], Path]:
     """From a name like 24/3524.mp3 to the audio file with that number, or to where it is expected."""
-    present = {path.name.partition(".")[0]: path for path in files_in(folder, READABLE)}
+    present = {path.name.partition(".")[0]: path for path in files_in(folder, SOUNDS)}
     return lambda name: present.get(Path(name).stem, folder / "mp3" / name)
 
 
-def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
+def read_labels(
+    path: str | Path, targets: Sequence[str] = (), *, categories: Sequence[str] = (), **layout: Any
+) -> Corpus:
     """A table with a `path` column of audio or MIDI files, relative to the table, and columns of targets.
 
     `targets` defaults to all columns but `path`, `group` and `split`. Numbers are values to regress on, and
-    words are classes; an empty cell is unknown. Files with the same content are always one group.
+    words are classes; an empty cell is unknown. Files with the same content are always one group. `categories`
+    names columns of numbers that are classes, and `layout` holds other options of `read_table`.
     """
     path = Path(path)
-    table = read_table(path, header=True, as_text=True)
+    table = read_table(path, header=True, as_text=True, **layout)
     table = table.rename(
         columns={c: c.lower() for c in table.columns if c.lower() in ("path", "group", "split")}
     )
@@ -136,7 +140,7 @@ def read_labels(path: str | Path, targets: Sequence[str] = ()) -> Corpus:
     others = [
         c for c in table.columns if c not in ("path", "group", "split") and not c.startswith("Unnamed: ")
     ]
-    typed = read_table(path, header=True)
+    typed = read_table(path, header=True, categories=categories, **layout)
     columns: dict[tuple[str, str, str], Any] = {}
     for name in targets or others:
         if not targets and IDENTIFIER.fullmatch(name):
@@ -165,14 +169,18 @@ def _target(
     typed: pd.Series, text: pd.Series, name: str, path: Path
 ) -> dict[tuple[str, str, str], np.ndarray]:
     known = typed.notna().to_numpy() & (text != "").to_numpy()
-    words = _as_read(text)
+    words, is_coded = _as_read(text), isinstance(typed.dtype, pd.CategoricalDtype)
     if words[known].nunique() < 2:
         raise InputError(f"{path}: column {name!r} never varies; name the columns to predict in targets")
     # One stray word among numbers is a mistake to point out, and no reason to make classes of them all.
-    if typed.dtype.kind in "iuf" or without_unit(text[known]).map(is_number).mean() > 0.5:
+    if not is_coded and (typed.dtype.kind in "iuf" or without_unit(text[known]).map(is_number).mean() > 0.5):
         if np.isinf(values := numbers(without_unit(typed))).any():
             raise InputError(f"{locate(typed, int(np.isinf(values).argmax()))}: {name} is infinite")
         return {("value", name, name): values}
+    if typed.attrs.get("missing") == MISSING and (marked := np.flatnonzero(text == "NA")).size:
+        raise InputError(
+            f"{locate(text, marked[0])}: 'NA' may be a class or a gap; set missing to the marks of a gap"
+        )
     classes = sorted(set(words[known]))
     if len(classes) > min(MOST_CLASSES, known.sum() / 2):
         raise InputError(

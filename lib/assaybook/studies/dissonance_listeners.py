@@ -4,7 +4,7 @@ A trial returns correlations and their intervals only, so that no record holds t
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from assaybook import dissonance
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import derive_seed
 from assaybook.base.stats import bootstrap
-from assaybook.base.tables import locate, numbers, read_table
+from assaybook.base.table_cells import locate, numbers
+from assaybook.base.tables import read_table
 from assaybook.dissonance.notes import midi
 from assaybook.dissonance.synth import Note
 from assaybook.lab.inputs import Input
@@ -57,7 +58,9 @@ def partial_r(x: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> float:
 
 
 @study(version=1, rtol=0, atol=2e-3)
-def agreement(*, sources: Sequence[Input | Path], timbre: str, resamples: int, seed: int) -> dict[str, Any]:
+def agreement(
+    *, sources: Sequence[Input | Path | Mapping[str, Any]], timbre: str, resamples: int, seed: int
+) -> dict[str, Any]:
     """Each model's plain and partial correlation with the ratings, and the normalised summary's leads.
 
     A partial correlation or a lead is (value, low, high), from resampling chords.
@@ -84,13 +87,16 @@ def agreement(*, sources: Sequence[Input | Path], timbre: str, resamples: int, s
     return outputs
 
 
-def read_ratings(source: Input | Path) -> tuple[list[list[float]], np.ndarray]:
+def read_ratings(source: Input | Path | Mapping[str, Any]) -> tuple[list[list[float]], np.ndarray]:
     """Chords as MIDI numbers, and their ratings, signed so that higher is more dissonant.
 
     A user's table has a column `notes`, such as `C4 E4 G4` or `60 63.86 67.02`, and either a column
-    `consonance` or a column `dissonance`. Rows of the same chord, such as one a listener, are averaged.
+    `consonance` or a column `dissonance`. Rows of the same chord, such as one a listener, are averaged. A mapping
+    holds its `path` and other arguments of `read_table`.
     """
-    return _published(source.path()) if isinstance(source, Input) else _own(source)
+    if isinstance(source, Input):
+        return _published(source.path())
+    return _own(**source) if isinstance(source, Mapping) else _own(source)
 
 
 def _published(path: Path) -> tuple[list[list[float]], np.ndarray]:
@@ -103,8 +109,8 @@ def _published(path: Path) -> tuple[list[list[float]], np.ndarray]:
     return [[bass + float(word) for word in cell.split()] for cell in table[column]], ratings
 
 
-def _own(path: Path) -> tuple[list[list[float]], np.ndarray]:
-    table = read_table(path, header=True).rename(columns=lambda name: str(name).strip().lower())
+def _own(path: Path, **layout: Any) -> tuple[list[list[float]], np.ndarray]:
+    table = read_table(path, header=True, **layout).rename(columns=lambda name: str(name).strip().lower())
     rated = [name for name in table if name in OWN_COLUMNS]
     if len(rated) != 1 or list(table).count("notes") != 1:
         raise InputError(

@@ -1,6 +1,6 @@
 """From a page's parameters to the files of features that it trains on, and to its runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
@@ -97,6 +97,7 @@ def tasks(
     *,
     labels: str | None = None,
     targets: Sequence[str] = (),
+    reading: Mapping[str, Any] | None = None,
     folder: str | None = None,
     skip_missing: bool = False,
     keep_shared: bool = False,
@@ -106,14 +107,15 @@ def tasks(
 ) -> Tasks:
     """The user's `labels`, or the paper's sets in `folder`, or else the stand-in `sets`; and the control.
 
-    `encoding` is `encoder`, `layers` and `trust_remote_code`. Missing audio is found before any work is done.
+    `encoding` is `encoder`, `layers` and `trust_remote_code`, and `reading` holds options of `read_labels`.
+    Missing audio is found before any work is done.
     """
     if labels is not None and folder is not None:
         raise InputError("give labels or folder, not both")
     if targets and labels is None:
         raise InputError("targets names columns of labels, so give labels too")
     if labels is not None:
-        title, corpus = OWN, read_labels(labels, targets)
+        title, corpus = OWN, read_labels(labels, targets, **(reading or {}))
     elif folder is not None:
         title, corpus = PAPER, read_music2emo(folder)
     else:

@@ -109,5 +109,5 @@ def bert_recall(given: Sequence[str], answers: Sequence[str], scorer: str | Path
         )
         with torch.no_grad():
             states = model(**tokens.to(model.device), output_hidden_states=True).hidden_states[layer].cpu()
-        found += list(map(recall, states.split(2), tokens["attention_mask"].cpu().split(2)))
+        found += list(map(recall, states.split(2), tokens["attention_mask"].cpu().split(2), strict=True))
     return np.array(found)
