@@ -5,17 +5,15 @@ import pkgutil
 import random
 from collections import defaultdict
 
-import numpy as np
 import pytest
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash
-from assaybook.lab import project, trials
+from assaybook.lab import project, recheck, trials
 from assaybook.lab.inputs import Input, registry
 from assaybook.lab.records import Record
 
-FOLDER = project.root() / "data/records"
-RECORDS = sorted(path.relative_to(FOLDER).with_suffix("").as_posix() for path in FOLDER.rglob("[!.]*.json"))
+RECORDS = Record.names()
 
 
 def test_every_shipped_file_is_registered_with_its_hash_licence_and_recipe():
@@ -28,28 +26,17 @@ def test_every_shipped_file_is_registered_with_its_hash_licence_and_recipe():
     assert all(entry["source"] and entry["licence"] and entry["credit"] for entry in registry().values())
 
 
-def revived(value):
-    """A stored argument as the study takes it. Raises LookupError if its data is not on this machine."""
-    if isinstance(value, list):
-        return [revived(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "sha256" not in value:
-        return {name: revived(item) for name, item in value.items()}
-    if "input" not in value or not Input(value["input"]).available:
-        raise LookupError(value)
-    assert Input(value["input"]).sha256 == value["sha256"], "the input has changed: make the record again"
-    return Input(value["input"])
-
-
 def by_study(name):
     """Each study of a record with its trials that can be recomputed here, cheapest first."""
     found = defaultdict(list)
     for key, trial in sorted(Record(name).trials.items(), key=lambda item: item[1].seconds):
         function = pkgutil.resolve_name(trial.study)
         assert key == trials.key(trial.study, function.study.version, trial.arguments)
+        for data in trials.leaves(trial.arguments):
+            if isinstance(data, dict) and "input" in data:
+                assert Input(data["input"]).sha256 == data["sha256"], "the input has changed: record it again"
         try:
-            found[function].append((trial, revived(trial.arguments)))
+            found[function].append((trial, recheck.revived(trial.arguments)))
         except LookupError:
             continue
     return {function: runnable for function, runnable in found.items() if runnable}
@@ -57,17 +44,12 @@ def by_study(name):
 
 def recompute(function, trial, case):
     try:
-        fresh, marked = trials.perform(function, case, trial.arguments).outputs, function.study
+        now = trials.perform(function, case, trial.arguments).outputs
     except InputError as error:
         if str(error).startswith("cannot load") and isinstance(error.__cause__, OSError):
             pytest.skip(f"its pretrained model cannot be downloaded: {error}")
         raise
-    assert fresh.keys() == trial.outputs.keys()
-    for output, value in trial.outputs.items():
-        if np.asarray(value).dtype.kind in "iuf":
-            np.testing.assert_allclose(fresh[output], value, marked.rtol, marked.atol, err_msg=output)
-        else:
-            assert np.array_equal(fresh[output], value), (output, trial.arguments)
+    assert not recheck.differences(now, trial, function.study), trial.arguments
 
 
 def recompute_within(name, seconds):
@@ -97,3 +79,12 @@ def test_a_sample_of_a_record_is_recomputed(name):
 @pytest.mark.parametrize("name", RECORDS)
 def test_a_whole_record_is_recomputed(name):
     recompute_within(name, seconds=float(os.environ.get("ASSAYBOOK_RECOMPUTE_SECONDS", "inf")))
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_record_is_stamped_with_todays_code(name):
+    record = Record(name)
+    for study in {trial.study for trial in record.trials.values()}:
+        now = recheck.stamp(record, pkgutil.resolve_name(study))["library"]
+        is_current = set(now.split()) <= set(record.stamps[study]["library"].split())
+        assert is_current, "if your edit changes none of its trials, run `assaybook vouch`"

@@ -11,7 +11,6 @@ from typing import Any
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
-from assaybook.lab import project
 from assaybook.lab.inputs import Input
 
 FORMAT = 1
@@ -36,7 +35,7 @@ def unseal(text: str) -> dict[str, Any]:
     """The `parameters` and `answers` that `seal` was given."""
     try:
         key = json.loads(zlib.decompress(base64.b64decode(text)))
-    except (ValueError, zlib.error):
+    except ValueError, zlib.error:
         raise InputError(
             "this notebook's answer key was edited; copy its cell from a fresh notebook"
         ) from None
@@ -44,8 +43,8 @@ def unseal(text: str) -> dict[str, Any]:
 
 
 def packed(wanted: Input, manifest: Path) -> Path:
-    """Where a class's folder holds an input: beside the manifest, under the path that it has in the cache."""
-    return manifest.parent / wanted.cached.relative_to(project.cache_folder())
+    """Where a class's folder holds an input: beside the manifest, under its hash."""
+    return manifest.parent / "inputs" / wanted.sha256[:16] / Path(wanted.entry["file"]).name
 
 
 def use_downloads(notebook: str) -> None:

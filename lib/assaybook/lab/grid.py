@@ -3,19 +3,21 @@
 import itertools
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
+from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.lab import trials, workers
+from assaybook.lab import project, recheck, trials, workers
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import Cache, Record
 from assaybook.lab.trials import Function, Study, Trial
 
 SAVE_RECORD_EVERY_SECONDS = 20
+RECOMPUTED_UNASKED_SECONDS = 600  # of a stale record's work
 
 
 @dataclass
@@ -82,19 +84,30 @@ def grid(
     hashed: dict[Any, Any] = {}
     described = [trials.describe(call, hashed) for call in calls]
     keys = [trials.key(marked.name, marked.version, arguments) for arguments in described]
-    shipped = Record(record) if record else None
+    todo = {key: (key, function, *rest) for key, *rest in zip(keys, calls, described, strict=True)}
+    shipped = _opened(record, todo) if record else None
+    stale, reason = (
+        _take_stale(shipped, function, dict(zip(keys, calls, strict=True))) if shipped else ({}, None)
+    )
 
     done: dict[str, Trial] = {}
-    for key in [] if fresh() else keys:
+    for key, arguments in [] if fresh() else zip(keys, described, strict=True):
         if shipped and key in shipped.trials:
             done[key] = usage.recorded.setdefault(shipped.name, {})[key] = shipped.trials[key]
-        elif trial := cache.get(key):
+        elif trial := cache.get(key, arguments):
             done[key] = trial
             if key not in usage.live:
                 usage.cached[key] = trial
-
-    todo = {key: (key, function, *rest) for key, *rest in zip(keys, calls, described, strict=True)}
     missing = [call for key, call in todo.items() if key not in done]
+    lost = [stale[key].seconds for key, *_ in missing if key in stale]
+    if sum(lost) > RECOMPUTED_UNASKED_SECONDS and not fresh():
+        raise InputError(
+            f"the record {record} may be stale: {reason}. Its {len(lost):,} trial(s) of {function.__name__} took "
+            f"{sum(lost) / 60:,.0f} processor minutes. Pass --fresh to compute them again, or, if the edit cannot "
+            f"change them, run `assaybook vouch {record}`"
+        )
+    if missing:
+        project.require_cache()
     finished = workers.as_finished(_perform, missing, parallel=parallel and len(todo) > 1)
     saved = time.monotonic()
     try:
@@ -102,10 +115,10 @@ def grid(
             cache.put(key, trial)
             done[key] = usage.live[key] = trial
             if time.monotonic() - saved > SAVE_RECORD_EVERY_SECONDS:
-                _extend(shipped, done)
+                _extend(shipped, function, done)
                 saved = time.monotonic()
     finally:
-        _extend(shipped, done)
+        _extend(shipped, function, done)
     return pd.DataFrame([_shown(call) | done[key].outputs for key, call in zip(keys, calls, strict=True)])
 
 
@@ -113,7 +126,7 @@ def cached(function: Function, **case: Any) -> dict[str, Any]:
     """The outputs of one call of a study, from the user's cache or computed here: a step that trials share."""
     marked, cache, call = Study.of(function), Cache(function), trials.with_defaults(function, case)
     key = trials.key(marked.name, marked.version, arguments := trials.describe(call, {}))
-    if fresh() or not (trial := cache.get(key)):
+    if fresh() or not (trial := cache.get(key, arguments)):
         cache.put(key, trial := trials.perform(function, call, arguments))
     return trial.outputs
 
@@ -122,12 +135,34 @@ def _perform(key: str, function: Function, case: dict[str, Any], arguments: Any)
     return key, trials.perform(function, case, arguments)
 
 
-def _extend(record: Record | None, done: dict[str, Trial]) -> None:
-    if record and recording():
+def _opened(name: str, keys: Collection[str]) -> Record:
+    """A record. One from before records were stamped gives way to the installed one, if that has these trials."""
+    record = Record(name)
+    if record.trials and not record.stamps and not recording():
+        installed = Record(name, project.installed())
+        if installed.stamps and all(key in installed.trials for key in keys if key in record.trials):
+            return installed
+    return record
+
+
+def _take_stale(
+    record: Record, function: Function, given: Mapping[str, Mapping[str, Any]]
+) -> tuple[dict[str, Trial], str | None]:
+    """Remove this study's trials from the record in memory if they may be stale, and return them with the reason."""
+    own = record.of(function)
+    is_used = bool(own.keys() & given.keys()) and not fresh()
+    reason = recheck.doubt(record, function, given) if is_used or (own and recording()) else None
+    if reason:
+        record.trials = {key: trial for key, trial in record.trials.items() if key not in own}
+    return own if reason else {}, reason
+
+
+def _extend(record: Record | None, function: Function, done: dict[str, Trial]) -> None:
+    if record and done and recording():
         usage.recorded.setdefault(record.name, {}).update(done)
-        if any(record.trials.get(key) is not trial for key, trial in done.items()):
-            record.trials |= done
-            record.save()
+        record.trials |= done
+        record.stamps[Study.of(function).name] = recheck.stamp(record, function)
+        record.save()
 
 
 def _shown(call: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The registry of data sets and weights: source, licence, credit, hash and recipe, one file a paper."""
 
+import hashlib
 import os
 import pkgutil
 import tomllib
@@ -10,7 +11,7 @@ from typing import Any
 
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import content_hash, replacing
-from assaybook.lab import project
+from assaybook.lab import project, sources
 
 
 def registry() -> dict[str, dict[str, Any]]:
@@ -47,9 +48,18 @@ class Input:
         return self.entry["sha256"]
 
     @property
+    def local_recipe(self) -> str | None:
+        """The recipe of an input that is neither shipped nor downloaded, and so is made on each machine."""
+        return None if self.entry.get("shipped") or "url" in self.entry else self.entry.get("recipe")
+
+    @property
     def cached(self) -> Path:
-        """Where the user's cache keeps the file, once it is downloaded or rebuilt."""
-        return project.cache_folder() / "inputs" / self.sha256[:16] / Path(self.entry["file"]).name
+        """Where the user's cache keeps the file, once it is downloaded, or rebuilt by its recipe as that is now."""
+        folder = project.cache_folder() / "inputs" / self.sha256[:16]
+        if self.local_recipe:
+            functions = sorted({each.function for each in sources.reachable(self.local_recipe).values()})
+            folder /= hashlib.sha256(repr(functions).encode()).hexdigest()[:16]
+        return folder / Path(self.entry["file"]).name
 
     @property
     def available(self) -> bool:

@@ -4,8 +4,8 @@ import os
 from functools import cache
 from pathlib import Path
 
-from assaybook.base.errors import unknown
-from assaybook.base.files import content_hash
+from assaybook.base.errors import InputError, unknown
+from assaybook.base.files import content_hash, require_writable
 
 LIBRARY = Path(__file__).resolve().parents[1]
 PACKAGED = LIBRARY / "_project"
@@ -53,7 +53,24 @@ def cache_folder() -> Path:
     return user_cache_path("assaybook")
 
 
-@cache
 def library_hash() -> str:
     """A hash of the library's source, so that no edit meets a result computed before it."""
+    return _as_loaded()
+
+
+def require_unedited() -> None:
+    """Refuse to compute or look up a trial once the library's files are no longer the code that is running."""
+    if content_hash(LIBRARY, "*.py") != _as_loaded():
+        raise InputError(
+            "the library has been edited since it was loaded; restart the kernel, or run the command again"
+        )
+
+
+def require_cache() -> None:
+    """Refuse a cache that is read-only or full, before any work that would be kept there."""
+    require_writable(cache_folder(), "name another cache folder in ASSAYBOOK_CACHE")
+
+
+@cache
+def _as_loaded() -> str:
     return content_hash(LIBRARY, "*.py")

@@ -4,7 +4,6 @@ Both are JSON beside NumPy arrays, carry `FORMAT`, are replaced atomically and a
 """
 
 import hashlib
-import inspect
 import json
 import zipfile
 import zlib
@@ -19,7 +18,8 @@ import numpy as np
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing, write_text
 from assaybook.lab import project
-from assaybook.lab.trials import Function, Trial, study
+from assaybook.lab.own_code import own_code
+from assaybook.lab.trials import Function, Study, Trial, leaves, named, study
 
 __all__ = ["Cache", "Record", "study"]
 
@@ -44,24 +44,41 @@ def _write_arrays(target: Path, arrays: dict[str, Any]) -> None:
 
 
 class Record:
-    """The trials behind one page, in `data/records/NAME.json` and, if any holds arrays, `NAME.npz`."""
+    """The trials behind one page, in `data/records/NAME.json` and, if any holds arrays, `NAME.npz`.
 
-    def __init__(self, name: str) -> None:
+    `stamps` says, for each study, what code they hold for; see `recheck`.
+    """
+
+    def __init__(self, name: str, root: Path | None = None) -> None:
         self.name = name
-        self.path = project.root() / "data/records" / f"{name}.json"
+        self.path = (root or project.root()) / "data/records" / f"{name}.json"
         self.trials: dict[str, Trial] = {}
+        self.stamps: dict[str, dict[str, Any]] = {}
         if not self.path.exists():
             return
         stored = json.loads(self.path.read_bytes())
         if stored["format"] != FORMAT:
             raise InputError(f"{self.path} has format {stored['format']}; this assaybook reads {FORMAT}")
-        arrays = {}
+        self.stamps, arrays = stored.get("stamps", {}), {}
         if self.path.with_suffix(".npz").exists():
             with np.load(self.path.with_suffix(".npz")) as archive:
                 arrays = dict(archive)
         for key, fields in stored["trials"].items():
             environment = stored["environments"][fields["environment"]]
             self.trials[key] = _join(fields | {"environment": environment}, arrays, f"{key}.")
+
+    @staticmethod
+    def names(paper: str = "") -> list[str]:
+        """Every record, or those of one paper."""
+        folder = project.root() / "data/records"
+        return sorted(
+            path.relative_to(folder).with_suffix("").as_posix()
+            for path in (folder / paper).rglob("[!.]*.json")
+        )
+
+    def of(self, function: Function) -> dict[str, Trial]:
+        """The trials of one study, by key."""
+        return {key: trial for key, trial in self.trials.items() if trial.study == Study.of(function).name}
 
     def save(self, only: Collection[str] | None = None) -> None:
         """Write the trials, or `only` those with these keys, one a line so that changes are easy to read."""
@@ -78,30 +95,42 @@ class Record:
         if arrays:
             _write_arrays(self.path.with_suffix(".npz"), arrays)
         head = f'{{"format": {FORMAT},\n"environments": {json.dumps(environments)},\n"trials": {{\n'
-        write_text(self.path, head + ",\n".join(lines) + "\n}}\n")
+        stamps = json.dumps(self.stamps, sort_keys=True)
+        write_text(self.path, head + ",\n".join(lines) + f'\n}},\n"stamps": {stamps}}}\n')
         if not arrays:
             self.path.with_suffix(".npz").unlink(missing_ok=True)
 
 
 class Cache:
-    """The user's finished trials of one study, a file each, valid for one state of the source code."""
+    """The user's finished trials of one study, a file each, valid for one state of the code and of what they name."""
 
     def __init__(self, function: Function) -> None:
-        source = f"{FORMAT} {project.library_hash()} {inspect.getsource(function)}"
+        project.require_unedited()
+        source = f"{FORMAT} {project.library_hash()} {own_code(function)}"
         self.folder = project.cache_folder() / "trials" / hashlib.sha256(source.encode()).hexdigest()[:16]
+        self._identities: dict[str, dict[str, str]] = {}
 
-    def get(self, key: str) -> Trial | None:
+    def get(self, key: str, arguments: dict[str, Any]) -> Trial | None:
         """The trial, or None if it is missing or fails the archive's checksums."""
-        with suppress(*DAMAGE), (self.folder / f"{key}.npz").open("rb") as file, np.load(file) as archive:
+        with suppress(*DAMAGE), self._path(key, arguments).open("rb") as file, np.load(file) as archive:
             return _join(json.loads(archive["trial"].item()), archive, "output.")
         return None
 
+    def _path(self, key: str, arguments: dict[str, Any]) -> Path:
+        """What a text names is looked up once. One that names nothing is asked again, since a trial may download it."""
+        texts = sorted({value for value in leaves(arguments) if isinstance(value, str)})
+        self._identities |= {
+            text: named(text, refresh=True) for text in texts if not self._identities.get(text)
+        }
+        state = repr([self._identities[text] for text in texts])
+        return self.folder / f"{key}-{hashlib.sha256(state.encode()).hexdigest()[:8]}.npz"
+
     def put(self, key: str, trial: Trial) -> None:
         fields, arrays = _split(trial)
-        named = {f"output.{name}": array for name, array in arrays.items()}
-        path = self.folder / f"{key}.npz"
+        outputs = {f"output.{name}": array for name, array in arrays.items()}
+        path = self._path(key, trial.arguments)
         try:
-            _write_arrays(path, {"trial": np.array(json.dumps(fields)), **named})
+            _write_arrays(path, {"trial": np.array(json.dumps(fields)), **outputs})
         except PermissionError:  # Windows replaces no file that another run, with the same trial, has open
             if not path.exists():
                 raise

@@ -56,7 +56,7 @@ def load(path: Path) -> dict[str, Any]:
     try:
         stored = json.loads(path.read_bytes())
         version = stored["format"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} does not hold a run's results") from None
     if version != FORMAT:
         raise InputError(f"{path} has format {version}; this assaybook reads {FORMAT}")

@@ -7,14 +7,11 @@ import zipfile
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from assaybook.base.errors import InputError
-
-if TYPE_CHECKING:
-    from assaybook.lab.inputs import Input
+lazy from assaybook.lab.inputs import Input
 
 SPACES = ("fashion-resnet50", "fashion-dinov2", "music-whisper", "music-logmel", "tunes-ngrams")
 FORMAT = 1
@@ -33,7 +30,7 @@ class Space:
 
 
 @cache
-def load_space(source: "Input") -> Space:
+def load_space(source: Input) -> Space:
     """The space that a registry entry names, read once in each process."""
     return read_space(source.path())
 
@@ -45,7 +42,6 @@ def is_space(path: Path) -> bool:
     )
 
 
-@cache
 def read_space(path: Path) -> Space:
     """The space in a file that `write_space` made."""
     with np.load(path, allow_pickle=False) as archive:

@@ -7,19 +7,21 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from assaybook.base.files import content_hash
+from assaybook.base.pretrained import identity
+from assaybook.lab import project
 from assaybook.lab.inputs import Input
 
 Function = Callable[..., Mapping[str, Any]]
-Decorated = TypeVar("Decorated", bound=Function)
 PACKAGES = ("numpy", "scipy", "sklearn", "numba", "torch", "transformers")
+project.library_hash()  # of the code as it is loaded, and not as it may be edited later
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,10 @@ class Study:
     version: int
     rtol: float
     atol: float
+    jumpy: tuple[str, ...] = ()
 
     @staticmethod
-    def of(function: Function) -> "Study":
+    def of(function: Function) -> Study:
         if not hasattr(function, "study"):
             raise TypeError(f"{function.__name__} needs the @study decorator to run on a grid")
         return function.study
@@ -50,11 +53,19 @@ class Trial:
     environment: dict[str, str]
 
 
-def study(*, version: int, rtol: float = 1e-4, atol: float = 1e-8) -> Callable[[Decorated], Decorated]:
-    """Mark a function as one trial of an experiment. Raise `version` whenever its behaviour changes."""
+def study[Decorated: Function](
+    *, version: int, rtol: float = 1e-4, atol: float = 1e-8, jumpy: tuple[str, ...] = ()
+) -> Callable[[Decorated], Decorated]:
+    """Mark a function as one trial of an experiment. Raise `version` whenever its behaviour changes.
+
+    A recomputed output may move by `atol + rtol * |recorded|`. Those that match a pattern in `jumpy` are not compared:
+    they follow from the others, and jump when rounding swaps two values, as an error rate on a few clips does.
+    """
 
     def mark(function: Decorated) -> Decorated:
-        vars(function)["study"] = Study(f"{function.__module__}:{function.__name__}", version, rtol, atol)
+        vars(function)["study"] = Study(
+            f"{function.__module__}:{function.__name__}", version, rtol, atol, jumpy
+        )
         return function
 
     return mark
@@ -70,10 +81,10 @@ def with_defaults(function: Function, case: Mapping[str, Any]) -> dict[str, Any]
 def describe(value: Any, seen: dict[Any, Any]) -> Any:
     """An argument as a JSON value, with data replaced by its hash. `seen` spares hashing anything twice."""
     if isinstance(value, Input | Path | np.ndarray):
-        identity = id(value) if isinstance(value, np.ndarray) else value
-        if identity not in seen:
-            seen[identity] = _fingerprint(value)
-        return seen[identity]
+        which = id(value) if isinstance(value, np.ndarray) else value
+        if which not in seen:
+            seen[which] = _fingerprint(value)
+        return seen[which]
     if isinstance(value, Mapping):
         return {str(name): describe(item, seen) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
@@ -89,6 +100,21 @@ def _fingerprint(value: Input | Path | np.ndarray) -> dict[str, Any]:
     # An object array holds addresses, so it is hashed as text.
     array = np.ascontiguousarray(value.astype(str) if value.dtype.hasobject else value)
     return {"array": [array.dtype.str, *value.shape], "sha256": hashlib.sha256(array.data).hexdigest()}
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """The scalars, and the descriptions of data, in described arguments."""
+    if isinstance(value, list) or (isinstance(value, dict) and "sha256" not in value):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def named(arguments: Any, *, refresh: bool = False) -> dict[str, str]:
+    """The `identity` of each file, folder or downloaded model that these arguments name as plain text."""
+    texts = sorted({value for value in leaves(arguments) if isinstance(value, str) and value.strip("./")})
+    return {text: found for text in texts if (found := identity(text, refresh=refresh))}
 
 
 def key(name: str, version: int, arguments: Mapping[str, Any]) -> str:

@@ -6,21 +6,21 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from assaybook.base.errors import InputError
+from assaybook.base.lifetime import end_with
 from assaybook.lab import project
 
-Result = TypeVar("Result")
 Call = tuple[Any, ...]
 CONNECT_SECONDS = 10
 
 
-def as_finished(
+def as_finished[Result](
     function: Callable[..., Result], calls: Sequence[Call], *, parallel: bool
 ) -> Iterator[Result]:
     """Yield `function(*call)` for each call as it finishes.
@@ -39,12 +39,16 @@ def as_finished(
     else:
         # loky replaces a worker whose memory has grown, between trials. Its warning would end up on the page.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-        with parallel_config(backend="loky", inner_max_num_threads=1):
+        with parallel_config(
+            backend="loky", inner_max_num_threads=1, initializer=end_with, initargs=(os.getpid(),)
+        ):
             pool = Parallel(jobs, return_as="generator_unordered", batch_size=1)
         yield from pool(delayed(function)(*call) for call in calls)
 
 
-def _on_cluster(scheduler: str, function: Callable[..., Result], calls: Sequence[Call]) -> Iterator[Result]:
+def _on_cluster[Result](
+    scheduler: str, function: Callable[..., Result], calls: Sequence[Call]
+) -> Iterator[Result]:
     with _connect(scheduler) as client:
         import dask
         from distributed import as_completed
@@ -85,7 +89,7 @@ async def _greet(scheduler: str) -> None:
     await (await asyncio.wait_for(connect(scheduler), CONNECT_SECONDS)).close()
 
 
-def _on_worker(source: str, function: Callable[..., Result], *call: Any) -> Result:
+def _on_worker[Result](source: str, function: Callable[..., Result], *call: Any) -> Result:
     if project.library_hash() != source:
         raise InputError("a Dask worker has other assaybook source code than this machine; install the same")
     with threadpool_limits(1):

@@ -1,0 +1,112 @@
+"""A hash of a user's own study: its source, and the functions, classes and values that it names."""
+
+import ast
+import dis
+import functools
+import inspect
+import sys
+import sysconfig
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import joblib
+
+from assaybook.base.files import content_hash
+from assaybook.lab import project, sources
+
+
+def own_code(function: Callable[..., Any]) -> str:
+    """It is empty for a study of the library. Comments and docstrings in the study's own functions do not count."""
+    return joblib.hash(repr(_described(function, set()))) if is_own(function.__module__) else ""
+
+
+def is_own(module: str | None) -> bool:
+    """Whether a module is a notebook, or a file that is neither installed nor the library's."""
+    file = getattr(sys.modules.get(module or ""), "__file__", None)
+    return module == "__main__" if file is None else _is_own_file(file)
+
+
+def _is_own_file(file: str) -> bool:
+    installed = [
+        project.LIBRARY,
+        *(Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib")),
+    ]
+    path = Path(file).resolve()
+    return (
+        path.is_file() and "site-packages" not in path.parts and not any(map(path.is_relative_to, installed))
+    )
+
+
+def _described(value: Any, seen: set[int]) -> Any:
+    def each(items: Any) -> list[Any]:
+        return [_described(item, seen) for item in items]
+
+    if value is None or isinstance(value, bool | int | float | str | bytes):
+        return value
+    if isinstance(value, Path):
+        return [value.name, content_hash(value) if value.is_file() else None]
+    if id(value) in seen:
+        return "again"
+    if isinstance(value, FunctionType | ModuleType | type | list | dict):
+        seen.add(id(value))
+    if isinstance(value, Mapping):
+        return [[repr(name), _described(item, seen)] for name, item in value.items()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return each(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
+    if isinstance(value, functools.partial):
+        return each([value.func, value.args, value.keywords])
+    if inner := getattr(value, "__wrapped__", None) or getattr(value, "fget", None):
+        return _described(inner, seen)
+    if isinstance(value, ModuleType | FunctionType | type):
+        if not is_own(value.__name__ if isinstance(value, ModuleType) else value.__module__):
+            return value.__name__
+        if isinstance(value, FunctionType):
+            return [_source(value), _described(_named_by(value), seen)]
+        members = {
+            name: item for name, item in vars(value).items() if callable(item) or not name.startswith("__")
+        }
+        return each([getattr(value, "__bases__", ()), members])
+    if is_own(type(value).__module__):
+        return each([type(value), getattr(value, "__dict__", None)])
+    try:
+        return joblib.hash(value)
+    except Exception:  # whatever cannot be pickled, such as an open file
+        return type(value).__name__
+
+
+def _source(function: FunctionType) -> Any:
+    try:
+        return sources.plain(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    except OSError, SyntaxError:  # typed at a prompt, or a lambda in the middle of a statement
+        return [
+            [code.co_code, [c for c in code.co_consts if not isinstance(c, CodeType)]]
+            for code in _codes(function.__code__)
+        ]
+
+
+def _named_by(function: FunctionType) -> dict[str, Any]:
+    """The globals, enclosed variables, defaults and own modules that a function uses."""
+    names = sorted({name for code in _codes(function.__code__) for name in code.co_names})
+    found = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    # An import inside the function leaves only the module's name.
+    for step in (step for code in _codes(function.__code__) for step in dis.get_instructions(code)):
+        if (
+            step.opname == "IMPORT_NAME"
+            and step.argval
+            and (spec := find_spec(step.argval.partition(".")[0]))
+        ):
+            found[step.argval] = import_module(step.argval) if _is_own_file(spec.origin or "") else None
+    enclosed = inspect.getclosurevars(function).nonlocals
+    return found | dict(enclosed) | {"": [function.__defaults__, function.__kwdefaults__]}
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
