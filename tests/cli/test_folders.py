@@ -39,19 +39,34 @@ def test_an_edit_made_during_the_run_and_the_new_files_both_survive(out):
 
 
 def test_a_file_that_another_program_holds_open_costs_no_result(out, monkeypatch):
-    unlink = Path.unlink
+    replace = Path.replace
 
-    def locked(path, **options):
+    def locked(path, target):
         if path == out / "b.csv":
             raise PermissionError(13, "in use", str(path))
-        unlink(path, **options)
+        return replace(path, target)
 
-    monkeypatch.setattr(Path, "unlink", locked)
+    monkeypatch.setattr(Path, "replace", locked)
     with pytest.raises(InputError, match="in use"):
         deliver({"b.csv": b"new b"}, out, {})
     (beside,) = out.parent.glob("out-*")
     assert contents(beside) == {"b.csv": b"new b"}
-    assert replaceable(out) == ["b.csv", "results.json"]
+    assert contents(out) == {"a.csv": b"old a", "b.csv": b"old b"}
+
+
+def test_a_full_disk_leaves_the_earlier_run_whole(out, monkeypatch):
+    write = Path.write_bytes
+
+    def full(path, content):
+        if path.name == "c.csv":
+            raise OSError(28, "No space left on device")
+        return write(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(OSError, match="No space"):
+        deliver({"b.csv": b"new b", "c.csv": b"new c"}, out, {})
+    assert contents(out) == {"a.csv": b"old a", "b.csv": b"old b"}
+    assert replaceable(out) == ["a.csv", "b.csv", "results.json"]
 
 
 @pytest.mark.parametrize("read", ["out", "out/a.csv"])

@@ -80,7 +80,7 @@ def text(runs: Mapping[str, Comparison]) -> str:
         ]
         rows.append([key[1], f"{book[key].value:.4g}" if key in book else "-", *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if keys else []
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows] if keys else []
     for name, run in runs.items():
         if counts := tally(change for (table, _), change in run.changes.items() if table):
             lines.append(f"In the tables of {name}, beside the book's: {counts}.")

@@ -1,4 +1,4 @@
-"""`assaybook build`, `accept` and `init`: the commands that act on a copy of the book's sources."""
+"""`assaybook build`, `accept`, `vouch` and `init`: the commands that act on a copy of the book's sources."""
 
 import hashlib
 import json
@@ -12,8 +12,8 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, write_text
+from assaybook.base.errors import InputError, unknown
+from assaybook.base.files import content_hash, require_writable, write_text
 from assaybook.cli import CommandError, publish
 from assaybook.cli.credits import credits
 from assaybook.cli.execute import TERMINAL_COLOUR, Execution, execute
@@ -31,12 +31,15 @@ def init(folder: Path) -> None:
     """Copy the installed book's sources into a new or empty folder."""
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in project.SOURCES:
-        source = project.installed() / name
-        if source.is_dir():
-            shutil.copytree(source, folder / name, ignore=LITTER, copy_function=shutil.copyfile)
-        else:
-            shutil.copyfile(source, folder / name)
+    with tempfile.TemporaryDirectory(prefix=".copy-", dir=folder) as scratch:
+        for name in project.SOURCES:
+            source, copy = project.installed() / name, Path(scratch, name)
+            if source.is_dir():
+                shutil.copytree(source, copy, ignore=LITTER, copy_function=shutil.copyfile)
+            else:
+                shutil.copyfile(source, copy)
+        for name in project.SOURCES:
+            Path(scratch, name).rename(folder / name)
 
 
 def accept(name: str, settings: dict[str, str]) -> None:
@@ -54,10 +57,26 @@ def accept(name: str, settings: dict[str, str]) -> None:
     _save(done, path)
 
 
+def vouch(names: list[str]) -> None:
+    """Stamp these records, or all, with today's code."""
+    from assaybook.lab import recheck
+    from assaybook.lab.records import Record
+
+    _own_copy()
+    known = Record.names()
+    for name in (name for name in names if name not in known):
+        raise unknown("record", name, known)
+    for name in names or known:
+        recheck.vouch(Record(name))
+        print(name)
+
+
 def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     """Build the book into `_build/html`, and return its front page."""
     root = _own_copy()
-    staged, site = root / "_build/source", root / "_build/html"
+    require_writable(root / "_build", "the book is built there")
+    project.require_cache()
+    staged, site = root / "_build/source", root / "_build/source/_build/html"
     pages = {
         name: _executed(name, settings) if run_notebooks else path
         for name, path in project.notebooks().items()
@@ -79,10 +98,8 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     write_text(staged / "book/_static/tex-svg-full.js", publish.mathjax())
     write_text(staged / "book/_static/vega.js", publish.vega())
 
-    for folder in (site, root / "_build/.doctrees"):
-        shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-Pc", JUPYTER_BOOK, "build", str(staged)]
-    options = ["--toc", str(staged / "book/_toc.yml"), "--path-output", str(root), "-W", "-n", "--keep-going"]
+    options = ["--toc", str(staged / "book/_toc.yml"), "-W", "-n", "--keep-going"]
     done = subprocess.run([*command, *options, "--all", "-q"], capture_output=True, check=False)
     if done.returncode:
         log = TERMINAL_COLOUR.sub("", done.stderr.decode(errors="replace"))
@@ -93,7 +110,8 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
         write_text(
             site / f"_sources/notebooks/{name}.ipynb.js", f"saveNotebook(...{json.dumps([path.name, text])});"
         )
-    return site / "index.html"
+    shutil.rmtree(root / "_build/html", ignore_errors=True)  # only now that the new site is whole
+    return site.rename(root / "_build/html") / "index.html"
 
 
 def _own_copy() -> Path:
@@ -109,6 +127,8 @@ def _executed(name: str, settings: dict[str, str]) -> Path:
     inputs = [
         project.library_hash(),
         content_hash(project.notebook(name)),
+        *(content_hash(path) for path in sorted(root.glob("*.py"))),
+        content_hash(root / "notebooks", "*.py"),
         content_hash(root / "book", "*.toml"),
         content_hash(root / "data/registry"),
         *(content_hash(path) for path in sorted((root / "data/records").glob(f"{paper}/*"))),

@@ -39,7 +39,7 @@ class Source:
     interface: Interface
 
     @staticmethod
-    def of(name: str) -> "Source":
+    def of(name: str) -> Source:
         path = project.notebook(name)
         if not path.with_suffix(".json").exists():
             raise InputError(f"{name} has no stored outputs; run `assaybook accept {name}`")

@@ -1,22 +1,26 @@
 """Executing one notebook with papermill, and tidying the result into the form that is committed."""
 
 import logging
-import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
+from tqdm import tqdm
 
 from assaybook.base.errors import InputError
 from assaybook.cli import CommandError
+from assaybook.cli.kernel import Kernel
 from assaybook.cli.parameters import Interface
 from assaybook.lab import project
 
@@ -24,13 +28,8 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
-KERNEL_OPTIONS = [
-    "--IPKernelApp.log_level=CRITICAL",
-    "--HistoryManager.enabled=False",
-    "--IPKernelApp.exec_lines=__import__('assaybook.cli').cli.start_quickly()",
-    # On a busy machine a kernel may flush a stream that its shutdown has closed, and log a harmless traceback.
-    "--IPKernelApp.exec_lines=__import__('logging').getLogger('tornado').setLevel('CRITICAL')",
-]
+# Failures of the machine and not of the code, which need no traceback.
+ONE_LINE = {"OSError", "PermissionError", "MemoryError", "TerminatedWorkerError"}
 PROGRESS_BAR = re.compile(r"\r[^\r\n]*|\n\r|\x1b\[A")
 TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -39,54 +38,66 @@ TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 class Execution:
     notebook: NotebookNode
     results: dict[str, Any]
+    files: dict[str, bytes]
 
 
-def execute(name: str, overrides: Mapping[str, Any], settings: Mapping[str, str]) -> Execution:
-    """Run a notebook in the user's working folder, with `settings` added to its kernel's environment."""
+def execute(
+    name: str, overrides: Mapping[str, Any], settings: Mapping[str, str], *, files: bool = False
+) -> Execution:
+    """Run a notebook in the user's working folder, with `settings` added to its kernel's environment.
+
+    With `files`, the page's downloads are collected too.
+    """
     source = project.notebook(name)
-    kernel_environment = {
-        "ASSAYBOOK_PROJECT": str(project.root()),
-        "PYTHONSAFEPATH": "1",  # a user's `random.py` must not shadow a module
-        **settings,
-    }
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    with tempfile.TemporaryDirectory() as scratch, _environment(kernel_environment):
+    with tempfile.TemporaryDirectory(prefix="assaybook-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder)
+        (out := scratch / "out").mkdir()
         # papermill formats its paths with the parameters, so it gets none that could hold braces.
-        copy = Path(scratch) / "notebook.ipynb"
-        copy.write_bytes(source.read_bytes())
-        try:
-            notebook = papermill.execute_notebook(
-                str(copy),
-                None,
-                dict(overrides),
-                kernel_name="python3",
-                language="python",
-                progress_bar={"desc": name, "leave": False, "ncols": 90, "disable": not sys.stderr.isatty()},
-                stderr_file=sys.stderr,
-                request_save_on_cell_execute=False,
-                extra_arguments=list(KERNEL_OPTIONS),
-            )
-        except papermill.PapermillExecutionError as error:
-            if error.ename == InputError.__name__:
-                raise InputError(error.evalue) from None
-            raise CommandError(
-                f"{name} failed:\n" + TERMINAL_COLOUR.sub("", "\n".join(error.traceback))
-            ) from None
+        (copy := scratch / "notebook.ipynb").write_bytes(source.read_bytes())
+        places = {"ASSAYBOOK_PROJECT": str(project.root())} | ({"ASSAYBOOK_OUT": str(out)} if files else {})
+        notebook = _with_papermill(name, copy, overrides, Kernel(scratch, places | dict(settings)))
+        offered = {file.name: file.read_bytes() for file in out.iterdir()}
     found = _take_results(notebook, name)
     defaults = {each.name: each.default for each in Interface.of(source).parameters.values()}
     head = {"format": found["format"], "notebook": name, "parameters": defaults | dict(overrides)}
-    return Execution(tidy(notebook), head | found)
+    return Execution(tidy(notebook), head | found, offered)
 
 
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
+def _with_papermill(name: str, path: Path, overrides: Mapping[str, Any], kernel: Kernel) -> NotebookNode:
+    """papermill gets a thread of its own, because on the main one it would take over the signals."""
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    tqdm.set_lock(threading.RLock())  # its own lock is a named semaphore, which a killed command would leak
+    bar = {"desc": name, "leave": False, "ncols": 90, "disable": not sys.stderr.isatty()}
+    options = {
+        "kernel_name": "python3",
+        "language": "python",
+        "km": kernel,
+        "request_save_on_cell_execute": False,
+    }
+    with closing(kernel), ThreadPoolExecutor(1) as thread:
+        running = thread.submit(
+            papermill.execute_notebook,
+            str(path),
+            None,
+            dict(overrides),
+            progress_bar=bar,
+            stderr_file=sys.stderr,
+            **options,
+        )
+        try:
+            return running.result()
+        except papermill.PapermillExecutionError as error:
+            if error.ename == InputError.__name__:
+                raise InputError(error.evalue) from None
+            if error.ename in ONE_LINE:
+                raise CommandError(f"{name} failed: {error.ename} {error.evalue}".splitlines()[0]) from None
+            raise CommandError(
+                f"{name} failed:\n" + TERMINAL_COLOUR.sub("", "\n".join(error.traceback))
+            ) from None
+        except DeadKernelError:
+            raise CommandError(f"{name} failed: its kernel was killed, perhaps for want of memory") from None
+        finally:
+            kernel.kill()
 
 
 def _take_results(notebook: NotebookNode, name: str) -> dict[str, Any]:

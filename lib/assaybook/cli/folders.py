@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
+import uuid
 from collections.abc import Collection, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, replacing, write_text
+from assaybook.base.files import content_hash, require_writable
 from assaybook.lab import results
 
 RESULTS = "results.json"
@@ -25,6 +28,7 @@ def require_empty(folder: Path) -> None:
     require_folder(folder)
     if any(folder.glob("[!.]*")):
         raise InputError(f"{folder} already holds something; name a new or empty folder")
+    require_writable(folder, "name another folder")
 
 
 def replaceable(out: Path, record: str = RESULTS, names: Collection[str] | None = None) -> list[str]:
@@ -32,7 +36,7 @@ def replaceable(out: Path, record: str = RESULTS, names: Collection[str] | None 
     require_folder(out)
     try:
         hashes = dict(json.loads((out / record).read_bytes())["sha256"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         hashes = {}
     found = sorted(path for path in out.glob("[!.]*") if names is None or path.name in names)
     for path in found:
@@ -54,22 +58,33 @@ def deliver(
 ) -> None:
     """Put `files` in the place of the `replaceable` ones, with `about` and their hashes in `record`.
 
-    If a file was edited in the meantime, or is locked, the new ones go to a folder beside `out`. The old record
-    is removed last and the new one written first, so an interruption leaves a folder that can be replaced.
+    The new files are written in full before any old one moves, so a full disk costs nothing. If a file was edited in
+    the meantime, or is locked, the old ones stay and the new ones go to a folder beside `out`.
     """
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-
-    def write(folder: Path) -> None:
-        write_text(folder / record, results.dumps({**about, "sha256": hashes}))
+    files = {record: results.dumps({**about, "sha256": hashes}).encode(), **files}
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".delivery-", dir=out) as folder:
+        (new := Path(folder, "new")).mkdir()
         for name, content in files.items():
-            with replacing(folder / name) as target:
-                target.write_bytes(content)
+            (new / name).write_bytes(content)
+        try:
+            # The old record leaves last and the new one comes first, so `out` can be replaced at any moment between.
+            old = sorted(replaceable(out, record, names), key=record.__eq__)
+            _move(
+                [(out / name, Path(folder, f"old-{name}")) for name in old]
+                + [(new / name, out / name) for name in files]
+            )
+        except (InputError, OSError) as error:
+            beside = out.resolve().with_name(f"{out.resolve().name}-{uuid.uuid4().hex[:8]}")
+            shutil.move(new, beside)
+            raise InputError(f"{error}. The new files are in {beside}") from None
 
-    try:
-        for name in sorted(replaceable(out, record, names), key=record.__eq__):
-            (out / name).unlink()
-    except (InputError, OSError) as error:
-        out = out.resolve()
-        write(beside := Path(tempfile.mkdtemp(prefix=f"{out.name}-", dir=out.parent)))
-        raise InputError(f"{error}. The new files are in {beside}") from None
-    write(out)
+
+def _move(steps: list[tuple[Path, Path]]) -> None:
+    """Rename each file, or none."""
+    with ExitStack() as undo:
+        for source, target in steps:
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()

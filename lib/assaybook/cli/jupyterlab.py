@@ -1,6 +1,7 @@
 """`assaybook lab`: JupyterLab on the user's own copy of a notebook, or on a class's folder."""
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,9 @@ def launch(root: Path, opened: Path, options: Sequence[str]) -> None:
     from jupyterlab.labapp import LabApp
 
     os.environ["ASSAYBOOK_PROJECT"] = str(project.root().resolve())
+    # The kernel called python3 must be this environment's, whatever others the user has registered.
+    own = str(Path(sys.prefix, "share/jupyter"))
+    os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [own, os.environ.get("JUPYTER_PATH")]))
     address = "/lab" if opened == root else f"/lab/tree/{quote(opened.relative_to(root).as_posix())}"
     server = LabApp.initialize_server(
         [f"--ServerApp.root_dir={root}", f"--LabApp.default_url={address}", *OFFLINE, *options]

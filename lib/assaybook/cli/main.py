@@ -1,6 +1,7 @@
 """The commands and their options. Exit status 2 means bad input, and 1 any other failure."""
 
 import re
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -152,6 +153,18 @@ def accept(
 
 
 @app.command()
+def vouch(
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Records, such as kernels/cost. Default: all.")
+    ] = None,
+) -> None:
+    """State that your edits to the library change no recorded trial. A sample of each record must agree."""
+    from assaybook.cli.build import vouch
+
+    vouch(names or [])
+
+
+@app.command()
 def data(
     name: Annotated[str | None, typer.Argument(help="An input to rebuild or download.")] = None,
     out: Annotated[Path | None, typer.Option(help="A new file to rebuild into. Default: the cache.")] = None,
@@ -173,12 +186,26 @@ def data(
     print(f"{path}\nsha256 {digest} ({'as' if digest == wanted.sha256 else 'not as'} registered)")
 
 
+class Stopped(BaseException):
+    """The command was sent a signal. Typer would swallow a KeyboardInterrupt."""
+
+
+def _stop(number: int, frame: object) -> None:
+    raise Stopped(number)
+
+
 def main() -> None:
     start_quickly()
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), _stop)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
+    except Stopped as stop:
+        print("assaybook: stopped; finished trials are kept for the next run", file=sys.stderr)
+        sys.exit(128 + stop.args[0])
     except (InputError, CommandError, OSError) as error:
         bad_input = isinstance(error, InputError)
         print(f"assaybook: {' '.join(str(error).splitlines()) if bad_input else error}", file=sys.stderr)

@@ -100,11 +100,11 @@ class Interface:
     presets: dict[str, dict[str, Any]]
 
     @staticmethod
-    def of(path: Path) -> "Interface":
+    def of(path: Path) -> Interface:
         return Interface.of_cells(json.loads(path.read_bytes())["cells"])
 
     @staticmethod
-    def of_cells(cells: list[Any]) -> "Interface":
+    def of_cells(cells: list[Any]) -> Interface:
         tagged = {tag: "".join(cell["source"]) for cell in cells for tag in cell["metadata"].get("tags", [])}
         title = "".join(cells[0]["source"]).partition("\n")[0].lstrip("# ")
         presets = ast.literal_eval(tagged["presets"].partition("=")[2].strip()) if "presets" in tagged else {}
@@ -155,7 +155,7 @@ def _declared(source: str) -> Iterable[Parameter]:
         type_name, end = ast.unparse(line.annotation), line.end_lineno or line.lineno
         try:
             kind, default = eval(type_name, {"__builtins__": {}}, TYPES), ast.literal_eval(line.value)
-        except (NameError, ValueError):
+        except NameError, ValueError:
             raise InputError(f"{ast.unparse(line)!r} needs a literal and one of {', '.join(TYPES)}") from None
         meaning = " ".join(text for number, text in comments.items() if previous_end < number <= end)
         yield Parameter(line.target.id, kind, type_name, default, meaning)

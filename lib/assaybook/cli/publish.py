@@ -1,6 +1,7 @@
 """Executed notebooks as web pages that need no network."""
 
 import copy
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -50,12 +51,14 @@ def mathjax() -> str:
 def vega() -> str:
     """Vega's script, in a function so that its globals meet no others. Made once, since that is slow."""
     path = project.cache_folder() / f"vega-{version('vl-convert-python')}.js"
-    if not path.exists():
+    script, _, checksum = (path.read_bytes() if path.exists() else b"").rpartition(b"//")
+    if checksum != hashlib.sha256(script).hexdigest().encode():
         import vl_convert
 
         bundle = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub omits the default
-        write_text(path, f"(function(){{{bundle}\n}})();")
-    return path.read_text(encoding="utf-8")
+        script = f"(function(){{{bundle}\n}})();".encode()
+        write_text(path, f"{script.decode()}//{hashlib.sha256(script).hexdigest()}")
+    return script.decode()
 
 
 def tags(cell: NotebookNode) -> list[str]:

@@ -25,10 +25,10 @@ def reference(module: str, *names: str) -> str:
 
 
 def public_names(module: str) -> list[str]:
-    """`__all__`, or the names that a package loads on first use. Without either, its functions and classes."""
+    """The names in `__all__`, or without it the module's functions and classes."""
     for node in _tree(module).body:
         if _defines(node, "__all__") and isinstance(node, ast.Assign):
-            listed = ast.literal_eval(node.value) if isinstance(node.value, ast.List) else _lazy(module)
+            listed = ast.literal_eval(node.value)
             return sorted(listed, key=lambda name: (name.isupper(), name[0].isupper(), name))
     return [
         node.name
@@ -41,23 +41,6 @@ def public_names(module: str) -> list[str]:
 def _tree(module: str) -> ast.Module:
     path = project.LIBRARY.joinpath(*module.split(".")[1:])
     return ast.parse((path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes())
-
-
-def _lazy(package: str) -> dict[str, str]:
-    """The module of each name in a package's table of `{"name": "module"}` or `{"module": ["name", ...]}`."""
-    homes: dict[str, str] = {}
-    for node in _tree(package).body:
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict):
-            for key, value in zip(node.value.keys, node.value.values, strict=True):
-                home, names = (value, key) if isinstance(value, ast.Constant) else (key, value)
-                homes |= {
-                    name: f"{package}.{module}" for module in _strings(home) for name in _strings(names)
-                }
-    return homes
-
-
-def _strings(node: ast.expr | None) -> list[str]:
-    return [str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)] if node else []
 
 
 def _defines(node: ast.stmt, name: str) -> bool:
@@ -74,9 +57,7 @@ def _definition(module: str, name: str) -> ast.stmt | None:
             return node
         if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
             return None if node.module == module else _definition(str(node.module), name)
-    if name not in _lazy(module):
-        raise unknown(f"name in {module}", name, public_names(module))
-    return _definition(_lazy(module)[name], name)
+    raise unknown(f"name in {module}", name, public_names(module))
 
 
 def _entry(module: str, name: str) -> str:

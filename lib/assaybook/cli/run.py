@@ -3,23 +3,21 @@
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from assaybook.base.errors import InputError
+from assaybook.base.files import require_writable
 from assaybook.cli.folders import deliver, replaceable
 from assaybook.cli.parameters import Interface
 from assaybook.lab import project
-
-if TYPE_CHECKING:
-    from assaybook.cli.compare import Comparison
+lazy from assaybook.cli.compare import Comparison, with_the_book
 
 
 def run(
     name: str, out: Path, preset: str | None, assignments: list[str], settings: Mapping[str, str]
-) -> tuple[str, "Comparison"]:
+) -> tuple[str, Comparison]:
     """Leave `index.html`, the executed notebook, `results.json` and the page's own files in `out`.
 
     Returns the page's answer, and its numbers beside the book's.
@@ -31,11 +29,12 @@ def run(
     for item in filter(os.path.exists, _texts(free)):
         if earlier and any(path.samefile(item) for path in (out, *earlier)):
             raise InputError(f"this run reads {item} and would replace it; choose another --out")
+    require_writable(out, "choose another --out")
+    project.require_cache()
 
     import nbformat
 
     from assaybook.cli import beside
-    from assaybook.cli.compare import with_the_book
     from assaybook.cli.execute import execute
     from assaybook.cli.publish import standalone
 
@@ -43,9 +42,8 @@ def run(
         word for each in assignments for word in ("-p", each)
     ]
     typed = " ".join(map(_quoted_for_windows if os.name == "nt" else shlex.quote, options))
-    with tempfile.TemporaryDirectory() as scratch:
-        done = execute(name, overrides, {**settings, "ASSAYBOOK_OUT": scratch, "ASSAYBOOK_OPTIONS": typed})
-        files = {file.name: file.read_bytes() for file in Path(scratch).iterdir()}
+    done = execute(name, overrides, {**settings, "ASSAYBOOK_OPTIONS": typed}, files=True)
+    files = dict(done.files)
     compared = with_the_book(done.results)
     html = {"text/html": beside.section(compared)}
     top = next(cell for cell in done.notebook.cells if cell.get("outputs"))

@@ -1,14 +1,12 @@
 """`assaybook run --sweep`: a run for each value of one parameter, then one table and one figure across them."""
 
 import base64
-import csv
-import io
 import math
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 from textwrap import wrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from assaybook.base.errors import InputError
@@ -16,9 +14,7 @@ from assaybook.cli.folders import deliver, replaceable
 from assaybook.cli.parameters import Interface, split_assignment
 from assaybook.cli.run import run
 from assaybook.lab import project, results
-
-if TYPE_CHECKING:
-    from assaybook.cli.compare import Comparison, Key
+lazy from assaybook.cli.compare import Comparison, Key, Number, quantity, same
 
 OWN_FILES = PAGE, TABLE, FIGURE, HASHES = "index.html", "sweep.csv", "sweep.svg", "sweep.json"
 MOST_PANELS = 12
@@ -57,22 +53,22 @@ def sweep(
     return beside.text({f"{key}={value}": compared for value, compared in runs.items()})
 
 
-def _csv(key: str, runs: Mapping[str, "Comparison"], folders: Mapping[str, Path]) -> str:
-    stream = io.StringIO()
-    table = csv.writer(stream, lineterminator="\n")
+def _csv(key: str, runs: Mapping[str, Comparison], folders: Mapping[str, Path]) -> str:
+    import pandas as pd
+
+    from assaybook.base.csv_text import as_csv
+
     beside_book = ["book", "difference", "difference_low", "difference_high", "reading"]
-    table.writerow(["folder", key, "quantity", "value", "low", "high", "verdict", *beside_book])
+    names, rows = ["folder", key, "quantity", "value", "low", "high", "verdict", *beside_book], []
     for value, compared in runs.items():
         for number, row in zip(compared.run.values(), compared.as_json(), strict=True):
             found = number.finding or {"interval": number.interval or (None, None), "verdict": None}
             own = results.plain([row["quantity"], number.value, *found["interval"], found["verdict"]])
-            table.writerow([folders[value].name, value, *own, *(row[name] for name in beside_book)])
-    return stream.getvalue()
+            rows.append([folders[value].name, value, *own, *(row[name] for name in beside_book)])
+    return as_csv(pd.DataFrame(rows, columns=names, dtype=object))
 
 
-def _page(
-    title: str, key: str, runs: Mapping[str, "Comparison"], folders: Mapping[str, Path], svg: str
-) -> str:
+def _page(title: str, key: str, runs: Mapping[str, Comparison], folders: Mapping[str, Path], svg: str) -> str:
     from assaybook.cli import beside, publish
 
     columns = {
@@ -95,9 +91,8 @@ def _page(
     return publish.document(title, body)
 
 
-def _plotted(runs: Mapping[str, "Comparison"]) -> list["Key"]:
+def _plotted(runs: Mapping[str, Comparison]) -> list[Key]:
     """The numbers that change: claims and single numbers if a claim does, and otherwise cells of tables too."""
-    from assaybook.cli.compare import same
 
     numbers = {key: number for compared in runs.values() for key, number in compared.run.items()}
     moving = [
@@ -113,7 +108,7 @@ def _plotted(runs: Mapping[str, "Comparison"]) -> list["Key"]:
     ]
 
 
-def _figure(key: str, runs: Mapping[str, "Comparison"]) -> str:
+def _figure(key: str, runs: Mapping[str, Comparison]) -> str:
     import vl_convert
 
     panels = [_panel(number, key, runs) for number in _plotted(runs)]
@@ -145,9 +140,8 @@ def _axis(key: str, values: list[str]) -> tuple[dict[str, Any], list[Any]]:
     return {"field": "x", "type": "quantitative", "title": key, "scale": scale, "axis": axis}, places
 
 
-def _panel(number: "Key", key: str, runs: Mapping[str, "Comparison"]) -> dict[str, Any]:
+def _panel(number: Key, key: str, runs: Mapping[str, Comparison]) -> dict[str, Any]:
     """A Vega-Lite layer for one number. An end that is not finite is left out."""
-    from assaybook.cli.compare import Number, quantity
 
     def point(each: Number, **more: Any) -> dict[str, Any]:
         ends = zip(("value", "low", "high"), (each.value, *(each.interval or ())), strict=False)
