@@ -32,7 +32,7 @@ def test_examples_run(name, tmp_path, command):
             done = command(*words, cwd=tmp_path)
             assert done.returncode == 0, done.stderr
     (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]), encoding="utf-8")
-    done = subprocess.run([sys.executable, "-X", "utf8", "example.py"], cwd=tmp_path, capture_output=True)
+    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
 
@@ -66,6 +66,7 @@ LIMITS = {
     "At least {} s;": "antispoof.clips:SHORTEST_SECONDS",
     "At least {} rows; at most {} targets": "diffusion.model:MIN_ROWS diffusion.model:MAX_TARGETS",
     "{} conditions, {} categories in a column": "diffusion.model:MAX_CONDITIONS diffusion.columns:MAX_LEVELS",
+    "{} rows × inputs": "diffusion.model:MAX_INPUTS",
     "and {} in all": "diffusion.model:MAX_CATEGORIES",
 }
 
