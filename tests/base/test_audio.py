@@ -111,11 +111,11 @@ def saved(path, rate=16_000, **options):
     return path.read_bytes()
 
 
-@pytest.mark.parametrize("suffix", [".wav", ".aiff", ".au", ".w64", ".rf64"])
-def test_an_uncompressed_file_that_ends_early_is_named(tmp_path, suffix):
-    path = tmp_path / f"half{suffix}"
-    path.write_bytes(saved(path)[:160_044])
-    with pytest.raises(InputError, match="cut short or damaged: it holds 50%"):
+@pytest.mark.parametrize("kind", ["wav", "wavex", "aiff", "au", "w64", "rf64", "caf"])
+def test_an_uncompressed_file_that_ends_early_is_named(tmp_path, kind):
+    path = tmp_path / f"half.{kind}"
+    path.write_bytes(saved(path)[:-160_000])
+    with pytest.raises(InputError, match="cut short or damaged: it holds 5[01]%"):
         read_audio(path, 16_000)
 
 

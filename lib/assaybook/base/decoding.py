@@ -46,8 +46,8 @@ def decoded(path: str | PathLike[str], start: float = 0.0) -> Iterator[tuple[int
                 early, reached = round((start - reached) * rate), reached + len(block) / rate
                 if early < len(block):
                     yield rate, block[max(early, 0) :]
-        declared = _declared(path, container, stream)
         held = max([reached, *ends])
+        declared = _declared(path, container, stream, held)
         if declared - held > np.clip(0.02 * declared, 0.1, 1.0) and start < declared:
             raise InputError(f"{path}: is cut short or damaged: it holds {held / declared:.0%} of its audio")
         if start and reached <= start:
@@ -120,13 +120,15 @@ def _blocks(frames: Iterator[Any], rate: int) -> Iterator[np.ndarray]:
                 yield block.to_ndarray().reshape(block.samples, -1)
 
 
-def _declared(path: str | PathLike[str], container: Any, stream: Any) -> float:
+def _declared(path: str | PathLike[str], container: Any, stream: Any, held: float) -> float:
     """The seconds that a file promises, or 0 if FFmpeg may only have worked them out from its size."""
     seconds = _seconds(container, stream)
     if container.format.name in SIZE_FIELDS:
         with Path(path).open("rb") as file:
             promised = int.from_bytes(file.read(24)[SIZE_FIELDS[container.format.name]], "little")
-        return seconds * (max(promised / container.size, 1) if promised < UNKNOWN_BYTES else 1)
+        return max(seconds, held * promised / container.size if promised < UNKNOWN_BYTES else 0)
+    if container.format.name == "caf":  # its length is shortened too, but not its count of frames
+        return max(seconds, stream.frames / stream.codec_context.sample_rate)
     guessed = seconds * (stream.codec_context.bit_rate or 0) / 8
     return 0.0 if container.format.name in BARE_FRAMES and guessed < 1.01 * container.size else seconds
 
