@@ -82,9 +82,11 @@ def _parsed(text: pd.Series, form: str) -> np.ndarray:
     return (times - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
-def words(column: pd.Series) -> pd.Series:
+def words(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """A column's different values as text, and each row's place among them, which is -1 for a gap."""
+    places, values = pd.factorize(column.astype(str) if column.dtype == object else column)
     # Straight to text, whole-number categories would read "1" in a full column and "1.0" in one with a gap.
-    return column.astype(object).astype(str).str.normalize("NFKC")
+    return pd.Series(values).astype(object).astype(str).str.normalize("NFKC"), places
 
 
 def reach(values: np.ndarray) -> tuple[float, float]:

@@ -87,7 +87,7 @@ class Condition:
     def learn(cls, column: pd.Series, day_first: bool | None = None) -> Condition:
         name, kind = str(column.name), cells.kind_of(column)
         if kind == "text":
-            levels, missing = sorted(set(cells.words(column.dropna()))), int(column.isna().sum())
+            levels, missing = sorted(set(cells.words(column)[0])), int(column.isna().sum())
             if len(levels) > min(MAX_LEVELS, len(column) // 2):
                 raise InputError(
                     f"text column {name!r} has {len(levels):,} different values in {len(column):,} rows, too many "
@@ -157,11 +157,11 @@ class Condition:
             raise InputError(f"{locate(column, int(row))}: {problem} (or set unseen to 'average')")
 
     def _codes(self, column: pd.Series) -> np.ndarray:
-        levels, words = pd.Index(self.levels), cells.words(column)
+        levels, (words, places) = pd.Index(self.levels), cells.words(column)
         codes = levels.get_indexer(words)
         for spelt in (words + ".0", words.str.removesuffix(".0")):  # 1 and 1.0 are one category
             codes[codes < 0] = levels.get_indexer(spelt[codes < 0])
-        return np.where(column.isna(), -1, codes)
+        return np.append(codes, -1)[places]
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """What the network sees. A new category or an unexpected gap counts as no information."""
