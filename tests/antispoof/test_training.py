@@ -126,7 +126,9 @@ def test_a_run_learns_and_its_saved_detector_gives_the_recorded_scores(encoders,
     assert run["eer_test"] == 0
     assert list(np.flatnonzero(~np.isnan(run["path_dev_eer"]))) == list(range(2, 21, 2))
     for path in ("temporal_temperature", "spectral_gate_gatv2", "temporal_router_entropy"):
-        assert len(set(run[f"path_{path}"])) == 21
+        values = run[f"path_{path}"]
+        assert np.isfinite(values).sum() == 21
+        assert len(set(values)) > 15  # it keeps moving, though two single-precision values may coincide
     detector = antispoof.load_detector(file, front_end=Path(shutil.move(encoder, tmp_path / "moved")))
     found = [detector.detect(corpus / "test" / f"{index}.wav") for index in range(16)]
     assert [each.score for each in found] == pytest.approx(run["scores_test"], abs=1e-4)
