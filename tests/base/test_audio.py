@@ -115,7 +115,7 @@ def saved(path, rate=16_000, **options):
 def test_an_uncompressed_file_that_ends_early_is_named(tmp_path, kind):
     path = tmp_path / f"half.{kind}"
     path.write_bytes(saved(path)[:-160_000])
-    with pytest.raises(InputError, match="cut short or damaged: it holds 5[01]%"):
+    with pytest.raises(InputError, match=r"cut short or damaged: it holds 5[01]%"):
         read_audio(path, 16_000)
 
 
