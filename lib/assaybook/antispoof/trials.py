@@ -107,12 +107,13 @@ def _unnamed_keys(table: pd.DataFrame) -> dict[str, Any]:
     """
     if table.shape[1] < 2:
         return {}
-    label, some = (_holding(table, IS_BONAFIDE) or list(table))[-1], table.head(ROWS_TRIED)
+    spread, some = _spread(table), table.head(ROWS_TRIED)
+    label = (_holding(spread, IS_BONAFIDE) or list(table))[-1]
     # Trials do not repeat. If speakers do not either, a wide file has them first, as ASVspoof's do.
     trial = max(range(label) or [1], key=lambda index: (some[index].nunique(), index == (label > 2)))
     columns = {"trial": trial, "label": label} | ({"speaker": 0} if trial == 1 and label else {})
     columns |= {"attack": label - 1} if label - 1 > trial else {}
-    subsets = [index for index in _holding(table, SUBSETS) if index > trial]
+    subsets = [index for index in _holding(spread, SUBSETS) if index > trial]
     return columns | ({"subset": subsets[-1]} if subsets else {})
 
 
@@ -165,10 +166,14 @@ def _heading(table: pd.DataFrame, role: str) -> str | None:
     return next((names[word] for word in HEADINGS[role] if word in names), None)
 
 
+def _spread(table: pd.DataFrame) -> pd.DataFrame:
+    """At most `ROWS_TRIED` rows, from all parts of a table."""
+    return table.iloc[:: -(-len(table) // ROWS_TRIED)]
+
+
 def _holding(table: pd.DataFrame, words: Collection[str]) -> list[Any]:
     """The columns that are mostly these words, the fullest last. A misspelt one is then named by its line."""
-    some = table.iloc[:: -(-len(table) // ROWS_TRIED)]
-    counts = {name: column.value_counts() for name, column in some.items()}
+    counts = {name: column.value_counts() for name, column in _spread(table).items()}
     shares = {
         name: own[[_word(cell) in words for cell in own.index]].sum() / own.sum()
         for name, own in counts.items()

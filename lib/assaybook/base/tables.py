@@ -111,7 +111,7 @@ def _read_text(
     names: list = layout.names or list(range(layout.width))
     typed = {index for index, name in enumerate(names) if as_text or str(name) in codes}
     columns = _parse(data, layout, source, typed)
-    may_be_blank = len(columns) > 1 and all(c.null_count or c.type == pa.string() for c in columns)
+    may_be_blank = len(columns) > 1 and not any(_filled([column]).all() for column in columns)
     if may_be_blank and not _filled(columns).all():
         # A row of "nan" is data and a row of bare separators is not, which only the text can tell.
         keep = _filled(_parse(data, layout, source, range(layout.width)))
@@ -125,7 +125,8 @@ def _read_text(
             columns[index] = column.cast(pa.float64())
         elif column.type == pa.string() and not as_text:
             parsed = None if index in typed else parse_numbers(column, source)
-            words = pc.if_else(pc.is_in(column, pa.array(gaps)), None, column)
+            is_gap = pc.is_in(column, pa.array(gaps))
+            words = pc.if_else(is_gap, None, column) if pc.any(is_gap).as_py() else column
             columns[index] = words if parsed is None else parsed
     refuse_totals(columns, source)
     frame = pa.table(columns, names=list(map(str, range(len(columns))))).to_pandas()
@@ -177,7 +178,8 @@ def _parse(data: bytes, layout: Layout, source: dict, typed: Collection[int]) ->
         if not columns or reader.line_num > ends[-1]:
             raise InputError(f"{path}, line {layout.skip + ends[-1] + 1}: a quotation mark is never closed")
     source["left_out"] = [*layout.titles, *sorted(row.text for row in odd)]
-    return [pc.utf8_trim_whitespace(column) if column.type == pa.string() else column for column in columns]
+    is_padded = quoted or not data.isascii() or any(mark.encode() in data for mark in {*" \t"} - {separator})
+    return [pc.utf8_trim_whitespace(c) if is_padded and c.type == pa.string() else c for c in columns]
 
 
 def _filled(columns: list[pa.ChunkedArray]) -> np.ndarray:
