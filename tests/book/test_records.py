@@ -30,7 +30,7 @@ def by_study(name):
     """Each study of a record with its trials that can be recomputed here, cheapest first."""
     found = defaultdict(list)
     for key, trial in sorted(Record(name).trials.items(), key=lambda item: item[1].seconds):
-        function = pkgutil.resolve_name(trial.study)
+        function = trials.library_studies()[trial.study]
         assert key == trials.key(trial.study, function.study.version, trial.arguments)
         for data in trials.leaves(trial.arguments):
             if isinstance(data, dict) and "input" in data:
@@ -85,6 +85,6 @@ def test_a_whole_record_is_recomputed(name):
 def test_a_record_is_stamped_with_todays_code(name):
     record = Record(name)
     for study in {trial.study for trial in record.trials.values()}:
-        now = recheck.stamp(record, pkgutil.resolve_name(study))["library"]
+        now = recheck.stamp(record, trials.library_studies()[study])["library"]
         is_current = set(now.split()) <= set(record.stamps[study]["library"].split())
         assert is_current, "if your edit changes none of its trials, run `assaybook vouch`"

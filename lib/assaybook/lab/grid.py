@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from assaybook.base.errors import InputError
+from assaybook.base.own import own_name
 from assaybook.base.progress import progress
 from assaybook.lab import project, recheck, trials, workers
 from assaybook.lab.inputs import Input
@@ -166,4 +167,11 @@ def _extend(record: Record | None, function: Function, done: dict[str, Trial]) -
 
 
 def _shown(call: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value.name if isinstance(value, Input) else value for name, value in call.items()}
+    """A trial's arguments as its row has them: an input or a user's method by name."""
+    shown = dict(call)
+    for name, value in call.items():
+        if isinstance(value, Input):
+            shown[name] = value.name
+        elif callable(value):
+            shown[name] = own_name(value)
+    return shown

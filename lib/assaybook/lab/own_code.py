@@ -22,7 +22,12 @@ from assaybook.lab import project, sources
 
 def own_code(function: Callable[..., Any]) -> str:
     """It is empty for a study of the library. Comments and docstrings in the study's own functions do not count."""
-    return joblib.hash(repr(_described(function, set()))) if is_own(function.__module__) else ""
+    return code_hash(function) if is_own(function.__module__) else ""
+
+
+def code_hash(value: Any) -> str:
+    """A hash of a function, class or object, which changes with any of the user's code or values that it names."""
+    return joblib.hash(repr(_described(value, set())))
 
 
 def is_own(module: str | None) -> bool:

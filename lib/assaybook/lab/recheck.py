@@ -8,7 +8,6 @@ or else statement by statement.
 
 import hashlib
 import json
-import pkgutil
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -132,13 +131,8 @@ def differences(now: Mapping[str, Any], trial: Trial, marked: Study) -> list[str
 
 def _studies(record: Record) -> list[Function]:
     """The library's studies in a record. One that a notebook defines can be reached only from there."""
-    found = []
-    for name in sorted(
-        {trial.study for trial in record.trials.values() if trial.study.startswith("assaybook.")}
-    ):
-        with suppress(ImportError, AttributeError):
-            found.append(pkgutil.resolve_name(name))
-    return found
+    names = {trial.study for trial in record.trials.values()}
+    return [function for name, function in sorted(trials.library_studies().items()) if name in names]
 
 
 def _related(record: Record, function: Function, untried: set[str]) -> Iterator[tuple[Record, Function]]:
@@ -164,7 +158,7 @@ def _statements(record: Record, function: Function) -> dict[str, Statement]:
         }
     )
     return sources.reachable(
-        Study.of(function).name, *sorted(filter(None, (each.local_recipe for each in inputs)))
+        trials.address(function), *sorted(filter(None, (each.local_recipe for each in inputs)))
     )
 
 

@@ -5,6 +5,7 @@ Both are JSON beside NumPy arrays, carry `FORMAT`, are replaced atomically and a
 
 import hashlib
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Collection
@@ -17,13 +18,13 @@ import numpy as np
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing, write_text
-from assaybook.lab import project
+from assaybook.lab import project, trials
 from assaybook.lab.own_code import own_code
 from assaybook.lab.trials import Function, Study, Trial, leaves, named, study
 
 __all__ = ["Cache", "Record", "study"]
 
-FORMAT = 1
+FORMAT = 2
 DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
@@ -43,6 +44,11 @@ def _write_arrays(target: Path, arrays: dict[str, Any]) -> None:
         np.savez_compressed(scratch, **arrays)
 
 
+def _stable_name(old: str) -> str:
+    """`assaybook.studies.kernels_power:rejections` is `kernels.rejections`. A user's own study keeps its name."""
+    return re.sub(r"^assaybook\.studies\.([a-z]+)_\w+:", r"\1.", old)
+
+
 class Record:
     """The trials behind one page, in `data/records/NAME.json` and, if any holds arrays, `NAME.npz`.
 
@@ -57,8 +63,8 @@ class Record:
         if not self.path.exists():
             return
         stored = json.loads(self.path.read_bytes())
-        if stored["format"] != FORMAT:
-            raise InputError(f"{self.path} has format {stored['format']}; this assaybook reads {FORMAT}")
+        if stored["format"] not in range(1, FORMAT + 1):
+            raise InputError(f"{self.path} has format {stored['format']}; this assaybook reads 1 to {FORMAT}")
         self.stamps, arrays = stored.get("stamps", {}), {}
         if self.path.with_suffix(".npz").exists():
             with np.load(self.path.with_suffix(".npz")) as archive:
@@ -66,6 +72,14 @@ class Record:
         for key, fields in stored["trials"].items():
             environment = stored["environments"][fields["environment"]]
             self.trials[key] = _join(fields | {"environment": environment}, arrays, f"{key}.")
+        if stored["format"] == 1:
+            self._rename_studies()
+
+    def _rename_studies(self) -> None:
+        """Migrate format 1, which named a study by its module, and keyed each trial by that name."""
+        renamed = [replace(trial, study=_stable_name(trial.study)) for trial in self.trials.values()]
+        self.trials = {trials.key(each.study, each.version, each.arguments): each for each in renamed}
+        self.stamps = {_stable_name(study): stamp for study, stamp in self.stamps.items()}
 
     @staticmethod
     def names(paper: str = "") -> list[str]:

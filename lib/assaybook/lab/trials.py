@@ -4,20 +4,25 @@ import hashlib
 import inspect
 import json
 import os
+import pkgutil
 import platform
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from assaybook.base.files import content_hash
+from assaybook.base.own import own_name
 from assaybook.base.pretrained import identity
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
+from assaybook.lab.own_code import code_hash
 
 Function = Callable[..., Mapping[str, Any]]
 PACKAGES = ("numpy", "scipy", "sklearn", "numba", "torch", "transformers")
@@ -54,21 +59,66 @@ class Trial:
 
 
 def study[Decorated: Function](
-    *, version: int, rtol: float = 1e-4, atol: float = 1e-8, jumpy: tuple[str, ...] = ()
+    *,
+    version: int,
+    name: str | None = None,
+    rtol: float = 1e-4,
+    atol: float = 1e-8,
+    jumpy: tuple[str, ...] = (),
 ) -> Callable[[Decorated], Decorated]:
-    """Mark a function as one trial of an experiment. Raise `version` whenever its behaviour changes.
+    """Mark a function as one trial of an experiment, so that `grid` can run, cache and record it.
 
-    A recomputed output may move by `atol + rtol * |recorded|`. Those that match a pattern in `jumpy` are not compared:
-    they follow from the others, and jump when rounding swaps two values, as an error rate on a few clips does.
+    The function takes keyword arguments, and returns a mapping from names to scalars, strings and arrays.
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    version
+        Raise it whenever the function's behaviour changes.
+    name
+        What its records are kept under, such as `"kernels.rejections"`. With one, the function can be renamed or
+        moved and still find them. The default is its module and its own name.
+    rtol, atol
+        A recomputed output may move by `atol + rtol * |recorded|`.
+    jumpy
+        Patterns, such as `"*eer*"`, of outputs that are not compared. They follow from the others, and jump when
+        rounding swaps two values, as an error rate on a few clips does.
+
+    Returns
+    -------
+    callable
+        A decorator, which hands the function back with these notes on it.
+
+    Examples
+    --------
+    >>> @study(name="coins.toss", version=1)
+    ... def toss(*, seed):
+    ...     return {"heads": np.random.default_rng(seed).random() < 0.5}
     """
 
     def mark(function: Decorated) -> Decorated:
-        vars(function)["study"] = Study(
-            f"{function.__module__}:{function.__name__}", version, rtol, atol, jumpy
-        )
+        vars(function)["study"] = Study(name or address(function), version, rtol, atol, jumpy)
         return function
 
     return mark
+
+
+def address(function: Function) -> str:
+    """Where a function stands today, as `module:name`."""
+    return f"{function.__module__}:{function.__name__}"
+
+
+@cache
+def library_studies() -> dict[str, Function]:
+    """The studies of `assaybook.studies`, by their stable names."""
+    found: dict[str, Function] = {}
+    for module in pkgutil.iter_modules([project.LIBRARY / "studies"], "assaybook.studies."):
+        for value in vars(import_module(module.name)).values():
+            if inspect.isfunction(value) and hasattr(value, "study"):
+                name = Study.of(value).name
+                if found.setdefault(name, value) is not value:
+                    raise TypeError(f"{address(value)} and {address(found[name])} are both named {name!r}")
+    return found
 
 
 def with_defaults(function: Function, case: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,7 +129,7 @@ def with_defaults(function: Function, case: Mapping[str, Any]) -> dict[str, Any]
 
 
 def describe(value: Any, seen: dict[Any, Any]) -> Any:
-    """An argument as a JSON value, with data replaced by its hash. `seen` spares hashing anything twice."""
+    """An argument as a JSON value, with data and code as their hashes. `seen` spares hashing anything twice."""
     if isinstance(value, Input | Path | np.ndarray):
         which = id(value) if isinstance(value, np.ndarray) else value
         if which not in seen:
@@ -89,6 +139,10 @@ def describe(value: Any, seen: dict[Any, Any]) -> Any:
         return {str(name): describe(item, seen) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [describe(item, seen) for item in value]
+    if callable(value):
+        if id(value) not in seen:
+            seen[id(value)] = {"code": own_name(value), "sha256": code_hash(value)}
+        return seen[id(value)]
     return value.item() if isinstance(value, np.generic) else value
 
 

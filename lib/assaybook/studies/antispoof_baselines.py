@@ -19,7 +19,7 @@ from assaybook.lab.records import study
 from assaybook.studies.antispoof_sets import balanced, held_out, labelled, open_sets
 
 
-@study(version=1, rtol=1e-2, atol=0.05)
+@study(name="antispoof.spliced_recording", version=1, rtol=1e-2, atol=0.05)
 def spliced_recording(
     *, checkpoint: Input, speech: Input, speaker: int, attack: str | None
 ) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def spliced_recording(
     }
 
 
-@study(version=1, rtol=1e-3, atol=0.11)
+@study(name="antispoof.nuisances", version=1, rtol=1e-3, atol=0.11)
 def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_samples: int) -> dict[str, Any]:
     """The `nuisance_features` of the clips in one set, with their `bonafide` labels."""
     clips = balanced(open_sets([corpus])[name], clips_per_set)
@@ -52,7 +52,7 @@ def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_sampl
     return labels | {feature: values.astype(np.float32) for feature, values in features.items()}
 
 
-@study(version=1, rtol=1e-2, atol=0.05)
+@study(name="antispoof.published_scores", version=1, rtol=1e-2, atol=0.05)
 def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: int) -> dict[str, Any]:
     """A published checkpoint's `scores_<set>` on each test set, whose clips are cut or repeated to 4 s."""
     from assaybook.antispoof.checkpoints import load_detector
@@ -66,7 +66,7 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
     return outputs
 
 
-@study(version=1, rtol=1e-2, atol=0.05)
+@study(name="antispoof.probe_scores", version=1, rtol=1e-2, atol=0.05)
 def probe_scores(
     *,
     corpus: Input | Path | list[Path],

@@ -40,7 +40,7 @@ MINIATURE = {
 }
 
 
-@study(version=1, rtol=1e-2, atol=1e-2, jumpy=("*eer*",))
+@study(name="antispoof.training_run", version=1, rtol=1e-2, atol=1e-2, jumpy=("*eer*",))
 def training_run(
     *,
     corpora: Sequence[Input | Path],

@@ -11,7 +11,7 @@ from assaybook.lab.records import study
 from assaybook.studies.diffusion_rates import HORIZON, errors
 
 
-@study(version=1, rtol=0.05, atol=0)
+@study(name="diffusion.network_error", version=1, rtol=0.05, atol=0)
 def network_error(
     *,
     beta: float,

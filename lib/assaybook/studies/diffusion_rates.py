@@ -100,7 +100,7 @@ def errors(score: Any, target: Target, grid: Grid, sampler: Sampler = "ddpm") ->
     return _measure(target, *_outputs(score, target, grid, sampler))
 
 
-@study(version=1, rtol=1e-4, atol=1e-9)
+@study(name="diffusion.true_error", version=1, rtol=1e-4, atol=1e-9)
 def true_error(
     *,
     beta: float | None,
@@ -116,7 +116,7 @@ def true_error(
     return errors(target.score(), target, grid, sampler) | {"steps": len(grid)}
 
 
-@study(version=1, rtol=1e-4, atol=1e-9)
+@study(name="diffusion.fitted_error", version=1, rtol=1e-4, atol=1e-9)
 def fitted_error(
     *,
     beta: float | None,

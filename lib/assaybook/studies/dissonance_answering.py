@@ -69,7 +69,7 @@ def _language(name: str | Path, layers: int, answers: frozenset[str] | None) -> 
     return LanguageModel(name, layers=layers, answers=answers)
 
 
-@study(version=1, rtol=0.05, atol=0.02)
+@study(name="dissonance.answering", version=1, rtol=0.05, atol=0.02)
 def answering(
     *,
     questions: Input | Path,

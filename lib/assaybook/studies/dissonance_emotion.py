@@ -150,7 +150,7 @@ def trained(
     return host, fitted, torch.cat(list(tested())).cpu().numpy()
 
 
-@study(version=1, rtol=1e-2, atol=2e-2)
+@study(name="dissonance.emotion_run", version=1, rtol=1e-2, atol=2e-2)
 def emotion_run(
     *,
     data: Input | Path,
@@ -192,14 +192,14 @@ def emotion_run(
     }
 
 
-@study(version=1, rtol=1e-2, atol=1e-2)
+@study(name="dissonance.rehearsal", version=1, rtol=1e-2, atol=1e-2)
 def rehearsal(*, condition: str, clips: int, seed: int, options: Mapping[str, Any]) -> dict[str, Any]:
     """A short `emotion_run`, from notes to scores, on the positive control with the encoder that needs no download."""
     data = prepare(control(clips, "rehearsal"), seconds=CHORDS, encoder=BANDS)
     return emotion_run(data=data, condition=condition, seed=seed, options=options)
 
 
-@study(version=1, rtol=1e-3, atol=1e-3)
+@study(name="dissonance.ridge_run", version=1, rtol=1e-3, atol=1e-3)
 def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any]:
     """The `scores` of ridge regression on the host's embeddings and splits: a yardstick with no epochs to run out."""
     from sklearn.linear_model import Ridge

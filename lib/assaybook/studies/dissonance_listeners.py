@@ -57,7 +57,7 @@ def partial_r(x: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> float:
     return float(x @ y / (np.sqrt((x @ x) * (y @ y)) or np.nan))
 
 
-@study(version=1, rtol=0, atol=2e-3)
+@study(name="dissonance.agreement", version=1, rtol=0, atol=2e-3)
 def agreement(
     *, sources: Sequence[Input | Path | Mapping[str, Any]], timbre: str, resamples: int, seed: int
 ) -> dict[str, Any]:

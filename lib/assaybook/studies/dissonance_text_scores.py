@@ -32,7 +32,7 @@ def scored(pairs: pd.DataFrame, *, record: str | None = None, **options: Any) ->
     return pairs.merge(distinct.assign(**{name: found[name] for name in METRICS}), how="left")
 
 
-@study(version=1, atol=1e-4)
+@study(name="dissonance.text_scores", version=1, atol=1e-4)
 def text_scores(
     *, given: np.ndarray, answer: np.ndarray, scorer: str | Path = ROBERTA, layer: int = 10
 ) -> dict[str, np.ndarray]:

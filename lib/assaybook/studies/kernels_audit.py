@@ -40,7 +40,7 @@ DRAWS_PER_ROTATION = 20
 FLOOR_PERMUTATIONS = 4
 
 
-@study(version=2, rtol=0.02, atol=1e-6)
+@study(name="kernels.modelled", version=2, rtol=0.02, atol=1e-6)
 def modelled(
     *, pool: Input | np.ndarray, groups: np.ndarray | None, change: str, strength: float, draw: int, seed: int
 ) -> dict[str, np.ndarray]:
@@ -58,7 +58,7 @@ def modelled(
     return {name: curve.moments for name, curve in curves.items()}
 
 
-@study(version=2, rtol=0, atol=2)
+@study(name="kernels.measured", version=2, rtol=0, atol=2)
 def measured(
     *,
     pool: Input | np.ndarray,
@@ -97,7 +97,7 @@ def measured(
     return {"rejections": rejections}
 
 
-@study(version=2, rtol=1e-3)
+@study(name="kernels.scored", version=2, rtol=1e-3)
 def scored(
     *, sets: tuple[np.ndarray, np.ndarray], groups: tuple[Any, Any], test: str, permutations: int, seed: int
 ) -> dict[str, Any]:
@@ -137,7 +137,7 @@ def scored(
     }
 
 
-@study(version=2, rtol=1e-3)
+@study(name="kernels.ranked", version=2, rtol=1e-3)
 def ranked(
     *, sets: tuple[np.ndarray, ...], groups: tuple[Any, ...], kad_bandwidth: float, alpha: float
 ) -> dict[str, list[float]]:

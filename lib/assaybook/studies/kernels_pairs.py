@@ -36,7 +36,7 @@ def samples_at(model: Input, temperature: float) -> np.ndarray:
     return space.rows[space.groups == temperature]
 
 
-@study(version=1, atol=5e-3)
+@study(name="kernels.pair_trial", version=1, atol=5e-3)
 def pair_trial(
     *, data: Input, model: Input, temperature: float, n: int, permutations: int, repeat: int, seed: int
 ) -> dict[str, float]:
@@ -49,7 +49,7 @@ def pair_trial(
     return raw | _p_values(x - x.mean(axis=0), y - y.mean(axis=0), "centred", permutations, stream)
 
 
-@study(version=1, atol=5e-3)
+@study(name="kernels.copies_trial", version=1, atol=5e-3)
 def copies_trial(
     *,
     data: Input,

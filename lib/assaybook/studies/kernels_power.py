@@ -135,7 +135,7 @@ def rejected(tests: Sequence[str], x: np.ndarray, y: np.ndarray, **options: Any)
     return {name: result.rejected for name, result in run(tests, x, y, **options).items()}
 
 
-@study(version=1)
+@study(name="kernels.rejections", version=1)
 def rejections(
     *,
     space: Input,
@@ -164,14 +164,14 @@ def rejections(
     return rejected(tests, x, y, permutations=permutations, alpha=alpha, seed=own)
 
 
-@study(version=1, rtol=1e-3, atol=1e-5)
+@study(name="kernels.scores", version=1, rtol=1e-3, atol=1e-5)
 def scores(*, space: Input, probe: str, strength: float, n: int, repeat: int, seed: int) -> dict[str, float]:
     """KID and KAD as they are reported."""
     x, y = draw(space, probe, strength, n, repeat, seed)
     return {"KID": kernels.kid(x, y).value, "KAD": kernels.kad(x, y).value}
 
 
-@study(version=1, rtol=5e-3)
+@study(name="kernels.transport", version=1, rtol=5e-3)
 def transport(
     *, space: Input, probe: str, strength: float, n: int, repeat: int, seed: int
 ) -> dict[str, float]:

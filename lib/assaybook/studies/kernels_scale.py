@@ -26,7 +26,7 @@ def cpu_seconds(test: str, x: np.ndarray, y: np.ndarray, *, permutations: int, s
         return spent / runs
 
 
-@study(version=1)
+@study(name="kernels.on_features", version=1)
 def on_features(
     *,
     space: Input,
@@ -46,7 +46,7 @@ def on_features(
     return rejected(tests, x, y, permutations=permutations, alpha=alpha, seed=own, device=choose_device())
 
 
-@study(version=1)
+@study(name="kernels.on_gaussians", version=1)
 def on_gaussians(
     *,
     width: int,

@@ -58,7 +58,7 @@ def regimes(block_size: int) -> list[int | None]:
     return [steps for steps in REGIMES if steps is None or steps <= block_size]
 
 
-@study(version=1)
+@study(name="tube.block_scores", version=1)
 def block_scores(*, model: Input, tokens: np.ndarray) -> dict[str, Any]:
     """`tube.table`, in the single precision that the network computes it in."""
     return {"table": tube.table(shipped(model), tokens).astype(np.float32)}
@@ -73,7 +73,7 @@ def _table(model: Input, tokens: np.ndarray, orders: int) -> np.ndarray:
     return cached(block_scores, model=model, tokens=tokens)["table"].astype(np.float64)
 
 
-@study(version=1, rtol=1e-3, atol=5e-3)
+@study(name="tube.estimator_draws", version=1, rtol=1e-3, atol=5e-3)
 def estimator_draws(
     *, model: Input, text: Input | Path, passage: int, of: int, orders: Sequence[int], redraws: int, seed: int
 ) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def estimator_draws(
     }
 
 
-@study(version=1, rtol=2e-3, atol=5e-3)
+@study(name="tube.surrogate_draws", version=1, rtol=2e-3, atol=5e-3)
 def surrogate_draws(
     *,
     model: Input,
@@ -143,7 +143,7 @@ def surrogate_draws(
     }
 
 
-@study(version=1, rtol=2e-3)
+@study(name="tube.gap_after_training", version=1, rtol=2e-3)
 def gap_after_training(
     *,
     text: Input | Path,
