@@ -75,6 +75,7 @@ parts:
       - file: book/manual/install
       - file: book/manual/commands
       - file: book/manual/files
+      - file: book/manual/own_methods
       - file: book/manual/kernels
       - file: book/manual/audit
       - file: book/manual/dissonance

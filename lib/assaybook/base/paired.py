@@ -16,6 +16,8 @@ from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.stats import Estimate, mean_interval
 
+__all__ = ["Paired", "compare", "holm", "paired", "sign_test", "smallest_effect", "t_power"]
+
 
 @dataclass(frozen=True)
 class Paired:

@@ -20,6 +20,7 @@ __all__ = [
     "Le",
     "Literal",
     "Lt",
+    "OwnMethod",
     "Positive",
     "Seed",
     "Separator",
@@ -31,11 +32,17 @@ class MustExist:
     """Marks a string as the path of a file or folder, relative to where the command was typed."""
 
 
+@dataclass(frozen=True)
+class MustBeDefined:
+    """Marks a string as `file.py:name`, the place of a function or class of the user's."""
+
+
 Count = Annotated[int, Ge(1)]
 Seed = Annotated[int, Ge(0)]
 Positive = Annotated[float, Gt(0)]
 Fraction = Annotated[float, Gt(0), Lt(1)]
 ExistingPath = Annotated[str, MustExist()]
+OwnMethod = Annotated[str, MustBeDefined()]
 # Options of `read_table`, for pages that read the user's tables.
 Separator = Literal[",", ";", "|", "tab", "space"]
 DecimalMark = Literal[".", ","]

@@ -10,6 +10,8 @@ import numpy as np
 from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
 
+__all__ = ["Estimate", "bootstrap", "extreme", "mean_interval", "sd_ratio", "wilson"]
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal
 
+from assaybook.base import own
 from assaybook.base import parameters as types
 from assaybook.base.errors import InputError, unknown
 
@@ -54,11 +55,19 @@ class Parameter:
             raise InputError(f"parameter {self.name} cannot be {first['input']!r}: {reason}") from None
         if value == [] and self.default:
             raise InputError(f"parameter {self.name} needs at least one value")
-        if value is not None and _names_paths(self.type):
-            for path in value if isinstance(value, list) else [value]:
-                if not (path and Path(path).exists()):
-                    raise InputError(f"parameter {self.name}: no file or folder {path!r}")
+        if value is not None:
+            for item in value if isinstance(value, list) else [value]:
+                self._require_files(item)
         return value
+
+    def _require_files(self, item: Any) -> None:
+        if _is_marked(self.type, types.MustExist) and not (item and Path(item).exists()):
+            raise InputError(f"parameter {self.name}: no file or folder {item!r}")
+        if _is_marked(self.type, types.MustBeDefined):
+            try:
+                own.locate(item)
+            except InputError as error:
+                raise InputError(f"parameter {self.name}: {error}") from None
 
 
 def _options(kind: Any) -> tuple[Any, ...]:
@@ -69,8 +78,8 @@ def _bare(kind: Any) -> Any:
     return typing.get_args(kind)[0] if typing.get_origin(kind) is Annotated else kind
 
 
-def _names_paths(kind: Any) -> bool:
-    return isinstance(kind, types.MustExist) or any(map(_names_paths, typing.get_args(kind)))
+def _is_marked(kind: Any, mark: type) -> bool:
+    return isinstance(kind, mark) or any(_is_marked(inner, mark) for inner in typing.get_args(kind))
 
 
 def _from_text(kind: Any, text: str) -> Any:
@@ -87,7 +96,8 @@ def _from_text(kind: Any, text: str) -> Any:
             except ValidationError:
                 continue
         elif option is str:
-            return str(Path(text).expanduser()) if _names_paths(kind) and text.startswith("~/") else text
+            is_under_home = _is_marked(kind, types.MustExist) and text.startswith("~/")
+            return str(Path(text).expanduser()) if is_under_home else text
     return text
 
 

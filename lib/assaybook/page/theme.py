@@ -13,6 +13,7 @@ from assaybook.base.errors import unknown
 from assaybook.lab import project
 
 PALETTE = sns.color_palette("colorblind").as_hex()
+OWN_COLOUR = "#555555"  # of a user's method: no slot of the palette is free on every page
 DPI = 200
 
 
@@ -25,6 +26,8 @@ def _slots() -> dict[str, int]:
 
 def colour(name: str) -> str:
     """The colour that a kernel, estimator or condition keeps on every page (`book/PAPER/colours.toml`)."""
+    if name == "own":
+        return OWN_COLOUR
     if name not in _slots():
         raise unknown("colour", name, _slots())
     return PALETTE[_slots()[name]]

@@ -1,0 +1,1 @@
+"""Running notebooks, and making the site, ledger, run pages, slides and class folder of them."""
