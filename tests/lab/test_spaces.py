@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from assaybook.datasets.kernels import embeddings as recipes
 from assaybook.lab import spaces
 from assaybook.lab.inputs import Input
-from assaybook.studies import kernels_spaces as recipes
 
 
 @pytest.mark.parametrize("name", spaces.SPACES)

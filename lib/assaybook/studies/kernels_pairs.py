@@ -8,32 +8,12 @@ import numpy as np
 from assaybook import kernels, probes
 from assaybook.base.errors import InputError
 from assaybook.base.seeds import derive_seed, generator
+from assaybook.datasets.kernels import held_out, samples_at
 from assaybook.lab.inputs import Input
-from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
 from assaybook.studies.kernels_power import run
 
-TEMPERATURES = (0.6, 0.8, 0.9, 1.0, 1.1, 1.3)
 TESTS = ("cubic", "median", "window")
-
-
-def training_split(count: int) -> np.ndarray:
-    """Which of `count` tunes the generator is trained on: a fixed random half."""
-    return generator(0, "training tunes").permutation(count) < count // 2
-
-
-def held_out(data: Input) -> np.ndarray:
-    """The rows of the tunes that the generator never saw."""
-    rows = load_space(data).rows
-    return rows[~training_split(len(rows))]
-
-
-def samples_at(model: Input, temperature: float) -> np.ndarray:
-    """The generator's samples at one of `TEMPERATURES`."""
-    if temperature not in TEMPERATURES:
-        raise InputError(f"there are samples at temperatures {TEMPERATURES}, and none at {temperature}")
-    space = load_space(model)
-    return space.rows[space.groups == temperature]
 
 
 @study(name="kernels.pair_trial", version=1, atol=5e-3)

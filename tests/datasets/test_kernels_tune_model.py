@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from assaybook.studies.kernels_generator import sample, train
+from assaybook.datasets.kernels.tune_model import sample, train
 
 
 def test_samples_follow_the_training_law():

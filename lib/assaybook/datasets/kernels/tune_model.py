@@ -8,10 +8,10 @@ from torch import nn
 
 from assaybook.base.progress import progress
 from assaybook.base.seeds import derive_seed, generator
+from assaybook.datasets.kernels.embeddings import ngram_counts, tune_bodies
+from assaybook.datasets.kernels.tunes import TEMPERATURES, training_split
 from assaybook.lab.spaces import count_codes, write_space
 from assaybook.lab.training import seeded
-from assaybook.studies.kernels_pairs import TEMPERATURES, training_split
-from assaybook.studies.kernels_spaces import ngram_counts, tune_bodies
 
 BOUNDARY = "\n"  # stands before and after each tune
 HIDDEN, EPOCHS, STREAMS, WINDOW = 192, 16, 48, 96
