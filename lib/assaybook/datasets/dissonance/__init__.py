@@ -1,0 +1,1 @@
+"""Music for the Dissonance Spectrum chapter: recipes, readers of labelled corpora, and stand-ins."""
