@@ -10,6 +10,7 @@ from assaybook.dissonance.conditions import BranchInput, Maps, random_kernel
 from assaybook.dissonance.constant_q import cqt
 from assaybook.dissonance.kernel import relation_kernel, relation_ratios
 from assaybook.dissonance.midi import read_midi, render
+from assaybook.dissonance.model_inputs import FeatureCache, Features, features
 from assaybook.dissonance.notes import interval_name, note_name
 from assaybook.dissonance.peaks import preprocess
 from assaybook.dissonance.plots import draw_map
@@ -18,7 +19,6 @@ from assaybook.dissonance.result import Analysis, Moment, Pair
 from assaybook.dissonance.roughness import roughness
 from assaybook.dissonance.settings import CONTROLLED, DOWNSTREAM, Settings
 from assaybook.dissonance.synth import TIMBRES, Timbre, synthesize
-from assaybook.dissonance.training import FeatureCache, Features, features
 lazy from assaybook.dissonance.adapter import GatedAdapter, SpectrumEncoder
 lazy from assaybook.dissonance.branch import Branch, attach
 

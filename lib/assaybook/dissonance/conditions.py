@@ -14,8 +14,8 @@ from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import generator
 from assaybook.dissonance.kernel import relation_kernel
+from assaybook.dissonance.model_inputs import Features
 from assaybook.dissonance.relations import relate
-from assaybook.dissonance.training import Features
 
 KINDS = ("gaussian", "cqt", "ds", "random_kernel")
 

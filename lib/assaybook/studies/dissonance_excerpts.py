@@ -18,7 +18,7 @@ from assaybook.base.files import replacing
 from assaybook.base.pretrained import identity
 from assaybook.base.progress import progress
 from assaybook.dissonance.conditions import Maps
-from assaybook.dissonance.training import FeatureCache, Features
+from assaybook.dissonance.model_inputs import FeatureCache, Features
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import DAMAGE

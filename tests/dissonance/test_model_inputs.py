@@ -3,7 +3,7 @@ import pytest
 import soundfile
 import torch
 
-from assaybook.dissonance import FeatureCache, Settings, analyze, features, training
+from assaybook.dissonance import FeatureCache, Settings, analyze, features, model_inputs
 
 
 @pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
@@ -41,7 +41,7 @@ def test_bad_input_is_named():
 
 def test_the_cache_follows_content_and_settings(tmp_path, music, monkeypatch):
     calls = []
-    monkeypatch.setattr(training, "features", lambda *a, **k: calls.append(1) or features(*a, **k))
+    monkeypatch.setattr(model_inputs, "features", lambda *a, **k: calls.append(1) or features(*a, **k))
     cache, song = FeatureCache(tmp_path / "cache", seconds=3), tmp_path / "song.wav"
     soundfile.write(song, music[:48_000], 24000, "FLOAT")
     first = cache.get(song)
