@@ -201,7 +201,7 @@ def test_packed_data_is_found_from_anywhere_in_a_moved_folder(tmp_path, monkeypa
     """The input has a recipe, whose output here is not the registered one, as on another processor."""
     wanted = Input("chord-features")
     monkeypatch.setattr(
-        "assaybook.studies.dissonance_questions.chord_features", lambda to: to.write_text("x")
+        "assaybook.datasets.dissonance.questions.chord_features", lambda to: to.write_text("x")
     )
     monkeypatch.setattr(classroom, "needed_downloads", lambda: {"tube/evaluate": {"inputs": [wanted.name]}})
     monkeypatch.setenv("ASSAYBOOK_CACHE", str(tmp_path / "teacher's cache"))

@@ -61,7 +61,7 @@ LIMITS = {
     "at most {} features": "studies.kernels_audit_sets:WIDEST",
     "{} frames a file": "dissonance.settings:MAX_FRAMES",
     "{} to {} different chords": "studies.dissonance_listeners:FEWEST studies.dissonance_listeners:MOST",
-    "at most {} classes": "studies.dissonance_labels:MOST_CLASSES",
+    "at most {} classes": "datasets.dissonance.labels:MOST_CLASSES",
     "at most {} tokens, or {} for": "tube.models:LARGEST_BLOCK tube.likelihood:LARGEST_EXACT_BLOCK",
     "At least {} s;": "antispoof.clips:SHORTEST_SECONDS",
     "At least {} rows; at most {} targets": "diffusion.model:MIN_ROWS diffusion.model:MAX_TARGETS",

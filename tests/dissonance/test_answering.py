@@ -9,6 +9,7 @@ import soundfile
 import torch
 
 from assaybook.base.errors import InputError
+from assaybook.datasets.dissonance.questions import prepare, with_audio
 from assaybook.dissonance.language import LanguageModel
 from assaybook.dissonance.musicqa import TEST, TRAINING, read_musicqa
 from assaybook.dissonance.synth import synthesize
@@ -16,7 +17,6 @@ from assaybook.lab import trials
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import Record
 from assaybook.studies.dissonance_answering import answering
-from assaybook.studies.dissonance_questions import prepare, with_audio
 from assaybook.studies.dissonance_text_scores import bert_recall, meteor, overlaps
 
 transformers = pytest.importorskip("transformers")

@@ -5,14 +5,14 @@ import pytest
 import soundfile
 
 from assaybook.base.errors import InputError
-from assaybook.dissonance.musicqa import TEST, TRAINING, count_questions, read_musicqa, read_questions
-from assaybook.studies.dissonance_questions import (
+from assaybook.datasets.dissonance.questions import (
     chord_answers,
     chord_clip,
     chord_questions,
     closed_answers,
     with_audio,
 )
+from assaybook.dissonance.musicqa import TEST, TRAINING, count_questions, read_musicqa, read_questions
 
 
 def record(audio, question="Is it loud?", answer="Très."):

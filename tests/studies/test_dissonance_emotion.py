@@ -8,14 +8,14 @@ import torch
 from sklearn import metrics
 
 from assaybook.base.errors import InputError
-from assaybook.studies import dissonance_excerpts, dissonance_fitting
-from assaybook.studies.dissonance_corpus import prepare
-from assaybook.studies.dissonance_emotion import Host, emotion_run, trained
-from assaybook.studies.dissonance_excerpts import Excerpts, extract
+from assaybook.datasets.dissonance import excerpts as dissonance_excerpts
+from assaybook.datasets.dissonance.corpus import prepare
+from assaybook.datasets.dissonance.excerpts import Excerpts, extract
+from assaybook.datasets.dissonance.scoring import scores, splits
+from assaybook.datasets.dissonance.stand_ins import complexity, control
+from assaybook.studies import dissonance_fitting
+from assaybook.studies.dissonance_emotion import SIZES, Host, emotion_run, trained
 from assaybook.studies.dissonance_fitting import CONDITIONS
-from assaybook.studies.dissonance_scoring import scores, splits
-from assaybook.studies.dissonance_sizes import SIZES
-from assaybook.studies.dissonance_stand_ins import complexity, control
 
 SHORT = SIZES["slim"] | {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3}
 

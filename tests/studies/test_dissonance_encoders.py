@@ -8,11 +8,10 @@ import soxr
 import torch
 
 from assaybook.base.errors import InputError
+from assaybook.datasets.dissonance.encoders import frozen_encoder
 from assaybook.lab.grid import grid
 from assaybook.lab.inputs import Input
-from assaybook.studies.dissonance_emotion import emotion_run
-from assaybook.studies.dissonance_encoders import frozen_encoder
-from assaybook.studies.dissonance_sizes import SIZES
+from assaybook.studies.dissonance_emotion import SIZES, emotion_run
 
 transformers = pytest.importorskip("transformers")
 SOUND = np.random.default_rng(0).normal(0, 0.1, 24_000).astype(np.float32)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from assaybook.studies.dissonance_gains import gain, gains, least_gain
+from assaybook.page.dissonance_gains import gain, gains, least_gain
 
 SONGS, SEEDS = 400, 6
 

@@ -7,21 +7,21 @@ import pytest
 import soundfile
 
 from assaybook.base.errors import InputError
+from assaybook.datasets.dissonance.corpus import require_audio
+from assaybook.datasets.dissonance.excerpts import Excerpts
+from assaybook.datasets.dissonance.labels import read_labels, read_music2emo
+from assaybook.datasets.dissonance.stand_ins import emopia, vgmidi
+from assaybook.datasets.dissonance.tasks import tasks
 from assaybook.dissonance import synthesize
-from assaybook.studies.dissonance_corpus import require_audio
-from assaybook.studies.dissonance_emotion import emotion_run, ridge_run
-from assaybook.studies.dissonance_excerpts import Excerpts
-from assaybook.studies.dissonance_labels import read_labels, read_music2emo
-from assaybook.studies.dissonance_sizes import SIZES
-from assaybook.studies.dissonance_stand_ins import emopia, vgmidi
-from assaybook.studies.dissonance_tasks import Experiment, tasks
+from assaybook.studies.dissonance_emotion import SIZES, emotion_run, ridge_run
+from assaybook.studies.dissonance_tasks import Experiment
 
 QUICK = {"seconds": 1.0, "clips": 1000, "encoder": "bands", "layers": [1]}
 
 
 @pytest.fixture(autouse=True)
 def no_control(monkeypatch):
-    monkeypatch.setattr("assaybook.studies.dissonance_tasks.stand_in", lambda *names, **options: None)
+    monkeypatch.setattr("assaybook.datasets.dissonance.tasks.stand_in", lambda *names, **options: None)
 
 
 def write(path, text):

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor, nn
 
 from assaybook.base.seeds import generator
+from assaybook.datasets.dissonance.excerpts import FARTHEST, Excerpts
+from assaybook.datasets.dissonance.questions import closed_answers
 from assaybook.dissonance.language import LanguageModel
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
-from assaybook.studies.dissonance_excerpts import FARTHEST, Excerpts
 from assaybook.studies.dissonance_fitting import Recipe, checkpoint_of, conditioned, fit
-from assaybook.studies.dissonance_questions import closed_answers
 
 FLAN = "google/flan-t5-small"
 # Options of `answering`. These were settled on the chords' validation clips.

@@ -13,16 +13,29 @@ from torch.nn import functional
 
 from assaybook.base.devices import choose_device
 from assaybook.base.seeds import generator
+from assaybook.datasets.dissonance.corpus import prepare
+from assaybook.datasets.dissonance.encoders import BANDS
+from assaybook.datasets.dissonance.excerpts import FARTHEST, Excerpts
+from assaybook.datasets.dissonance.scoring import Split, heads_of, scores, splits
+from assaybook.datasets.dissonance.stand_ins import CHORDS, control
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
-from assaybook.studies.dissonance_corpus import prepare
-from assaybook.studies.dissonance_encoders import BANDS
-from assaybook.studies.dissonance_excerpts import FARTHEST, Excerpts
 from assaybook.studies.dissonance_fitting import Fitted, Recipe, checkpoint_of, conditioned, fit
-from assaybook.studies.dissonance_scoring import Split, heads_of, scores, splits
-from assaybook.studies.dissonance_stand_ins import CHORDS, control
 
+SIZES: dict[str, dict[str, Any]] = {
+    # Chosen on the positive control's "development" part, clean and with noise, before any run on real labels.
+    "slim": {
+        "width": 64,
+        "dropout": 0.3,
+        "batch_size": 32,
+        "learning_rate": 3e-4,
+        "branch_learning_rate": 3e-3,
+        "pool": 12,
+        "branch": {"channels": [8, 8, 16], "time_strides": [2, 1, 1], "width": 16, "gate_width": 16},
+    },
+    "paper": {"width": 512, "batch_size": 8, "learning_rate": 1e-4, "branch_learning_rate": 1e-4},
+}
 PENALTIES = np.logspace(0, 5, 6)
 
 

@@ -17,12 +17,12 @@ from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
 from assaybook.base.pretrained import identity
 from assaybook.base.progress import progress
+from assaybook.datasets.dissonance.encoders import RATE, frozen_encoder
 from assaybook.dissonance.conditions import Maps
 from assaybook.dissonance.model_inputs import FeatureCache, Features
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import DAMAGE
-from assaybook.studies.dissonance_encoders import RATE, frozen_encoder
 
 FORMAT = 1
 WHISPER = "openai/whisper-tiny"

@@ -11,11 +11,11 @@ import numpy as np
 
 from assaybook.base.seeds import generator
 from assaybook.base.tables import read_table
+from assaybook.datasets.dissonance.corpus import Corpus, excerpt_start, prepare
+from assaybook.datasets.dissonance.excerpts import WHISPER, extract
 from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.midi import read_midi
 from assaybook.lab.inputs import Input
-from assaybook.studies.dissonance_corpus import Corpus, excerpt_start, prepare
-from assaybook.studies.dissonance_excerpts import WHISPER, extract
 
 TITLES = {"emopia": "EMOPIA", "vgmidi": "VGMIDI", "control": "Positive control"}
 SECONDS, LAYERS, CONTROL_CLIPS = 8.0, (1, 2), 1000

@@ -19,7 +19,7 @@ from assaybook.base.seeds import generator
 from assaybook.base.table_cells import MISSING, locate, numbers, without_unit
 from assaybook.base.table_layout import is_number
 from assaybook.base.tables import read_table
-from assaybook.studies.dissonance_corpus import SPLITS, Corpus
+from assaybook.datasets.dissonance.corpus import SPLITS, Corpus
 
 TITLES = {"deam": "DEAM", "emomusic": "EmoMusic", "pmemo": "PMEmo", "jamendo": "MTG-Jamendo"}
 # EmoMusic is a part of DEAM, under the same song numbers.

@@ -16,10 +16,10 @@ from assaybook.base.audio import audio_seconds, read_audio
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash, write_text
 from assaybook.base.pretrained import identity
+from assaybook.datasets.dissonance.encoders import RATE
+from assaybook.datasets.dissonance.excerpts import extract
 from assaybook.dissonance.midi import read_midi, render
 from assaybook.lab import project
-from assaybook.studies.dissonance_encoders import RATE
-from assaybook.studies.dissonance_excerpts import extract
 
 SPLITS = ("train", "validation", "test")
 MIDI = {".mid", ".midi"}

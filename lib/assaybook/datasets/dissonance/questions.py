@@ -112,7 +112,7 @@ def prepare(
 
     `encoder` holds options of `extract`.
     """
-    from assaybook.studies.dissonance_excerpts import extract
+    from assaybook.datasets.dissonance.excerpts import extract
 
     def samples(name: Any) -> np.ndarray:
         if folder is None:
