@@ -12,14 +12,14 @@ import nbformat
 import pytest
 
 from assaybook.base.errors import InputError
-from assaybook.cli import CommandError, classroom
-from assaybook.cli.editions import Source, link_target
-from assaybook.cli.publish import RELATIVE_LINK, tags
-from assaybook.cli.slides import SEGMENT, WALKTHROUGHS
 from assaybook.lab import project
 from assaybook.lab.classroom import answers, seal, use_downloads
 from assaybook.lab.inputs import Input
 from assaybook.page.exercises import Checker
+from assaybook.publishing import PublishingError, class_folder
+from assaybook.publishing.editions import Source, link_target
+from assaybook.publishing.slides import SEGMENT, WALKTHROUGHS
+from assaybook.publishing.web import RELATIVE_LINK, tags
 
 NOTEBOOKS = list(project.notebooks())
 PAPERS = sorted({name.partition("/")[0] for name in NOTEBOOKS})
@@ -165,7 +165,7 @@ def test_a_walkthrough_opens_offline(folder, tab):
 
 def test_a_choice_of_papers(tmp_path):
     (tmp_path / ".keep").touch()
-    classroom.write_class(tmp_path, ["tube", "diffusion"], downloads=True)
+    class_folder.write_class(tmp_path, ["tube", "diffusion"], downloads=True)
     assert {path.name for path in tmp_path.iterdir()} == {".keep", "README.txt", "students", "teacher"}
     assert {path.name for path in (tmp_path / "students").iterdir()} == {"README.txt", "tube", "diffusion"}
 
@@ -182,12 +182,12 @@ def test_a_choice_of_papers(tmp_path):
 def test_bad_input_changes_nothing(place, papers, message, tmp_path):
     (tmp_path / "mine").write_text("notes")
     with pytest.raises(InputError, match=message):
-        classroom.write_class(tmp_path / place, papers, downloads=False)
+        class_folder.write_class(tmp_path / place, papers, downloads=False)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["notes"]
 
 
 def test_downloads_are_listed_for_real_notebooks_and_cover_the_presets():
-    listed = classroom.needed_downloads()
+    listed = class_folder.needed_downloads()
     for name, needs in listed.items():
         assert name in NOTEBOOKS
         assert needs.keys() <= {"models", "inputs"}
@@ -203,10 +203,12 @@ def test_packed_data_is_found_from_anywhere_in_a_moved_folder(tmp_path, monkeypa
     monkeypatch.setattr(
         "assaybook.datasets.dissonance.questions.chord_features", lambda to: to.write_text("x")
     )
-    monkeypatch.setattr(classroom, "needed_downloads", lambda: {"tube/evaluate": {"inputs": [wanted.name]}})
+    monkeypatch.setattr(
+        class_folder, "needed_downloads", lambda: {"tube/evaluate": {"inputs": [wanted.name]}}
+    )
     monkeypatch.setenv("ASSAYBOOK_CACHE", str(tmp_path / "teacher's cache"))
-    monkeypatch.setattr(classroom.slides, "write_scripts", lambda folder: None)
-    classroom.write_class(tmp_path / "made", ["tube"], downloads=True)
+    monkeypatch.setattr(class_folder.slides, "write_scripts", lambda folder: None)
+    class_folder.write_class(tmp_path / "made", ["tube"], downloads=True)
     moved = (tmp_path / "made").rename(tmp_path / "moved")
     for number, place in enumerate((".", "teacher/tube", "students/tube")):
         monkeypatch.chdir(moved / place)
@@ -220,7 +222,7 @@ def test_packed_data_is_found_from_anywhere_in_a_moved_folder(tmp_path, monkeypa
 @pytest.fixture
 def hub(monkeypatch):
     """tube/evaluate needs the model `a/b`, and the hub's client is ours to replace."""
-    monkeypatch.setattr(classroom, "needed_downloads", lambda: {"tube/evaluate": {"models": ["a/b"]}})
+    monkeypatch.setattr(class_folder, "needed_downloads", lambda: {"tube/evaluate": {"models": ["a/b"]}})
     client = pytest.importorskip("huggingface_hub")
     return lambda download: monkeypatch.setattr(client, "snapshot_download", download)
 
@@ -230,7 +232,7 @@ def test_the_hub_client_finds_a_packed_model_offline(hub, tmp_path):
     snapshot.mkdir()
     (snapshot / "config.json").write_text("{}")
     hub(lambda name, **patterns: str(snapshot))
-    classroom.write_class(tmp_path / "class", ["tube"], downloads=True)
+    class_folder.write_class(tmp_path / "class", ["tube"], downloads=True)
     code = (
         "from assaybook.lab.classroom import use_downloads; use_downloads('tube/evaluate');"
         "import huggingface_hub.constants, huggingface_hub as hub; assert hub.constants.HF_HUB_OFFLINE;"
@@ -247,8 +249,8 @@ def test_a_failed_download_leaves_nothing(hub, tmp_path):
         raise ConnectionError("no route")
 
     hub(refuse)
-    with pytest.raises(CommandError, match=r"a/b .*no route.*--no-downloads"):
-        classroom.write_class(tmp_path, ["tube"], downloads=True)
+    with pytest.raises(PublishingError, match=r"a/b .*no route.*--no-downloads"):
+        class_folder.write_class(tmp_path, ["tube"], downloads=True)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -271,20 +273,20 @@ def test_the_solutions_pass_the_students_checks(name, folder):
     ("name", "settings"), [each for text in TEXTS.values() for each in changes(text)], ids=str
 )
 def test_a_live_change_runs_and_moves_the_results(name, settings):
-    from assaybook.cli.execute import execute
     from assaybook.lab.results import differences
+    from assaybook.publishing.execute import execute
 
     assert differences(Source.of(name).results, execute(name, settings, {}).results)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name", [name for name, needs in classroom.needed_downloads().items() if "models" in needs]
+    "name", [name for name, needs in class_folder.needed_downloads().items() if "models" in needs]
 )
 def test_a_classroom_preset_trains_on_the_packed_models_alone(name, command, tmp_path, monkeypatch):
-    needs = {name: classroom.needed_downloads()[name]}
-    monkeypatch.setattr(classroom, "needed_downloads", lambda: needs)
-    classroom.write_class(tmp_path / "class", [name.partition("/")[0]], downloads=True)
+    needs = {name: class_folder.needed_downloads()[name]}
+    monkeypatch.setattr(class_folder, "needed_downloads", lambda: needs)
+    class_folder.write_class(tmp_path / "class", [name.partition("/")[0]], downloads=True)
     bare = {
         "ASSAYBOOK_CACHE": str(tmp_path / "cache"),
         "HF_HOME": str(tmp_path / "nothing"),

@@ -12,12 +12,12 @@ from contextlib import contextmanager
 import pytest
 
 from assaybook.base.errors import InputError
-from assaybook.cli.classroom import write_class
-from assaybook.cli.editions import Source
-from assaybook.cli.jupyterlab import locate
-from assaybook.cli.publish import tags
 from assaybook.lab import project
 from assaybook.lab.classroom import answers
+from assaybook.publishing.class_folder import write_class
+from assaybook.publishing.editions import Source
+from assaybook.publishing.jupyterlab import locate
+from assaybook.publishing.web import tags
 
 NAME = "tube/tangent_bound"
 RAW_MARKUP = r"\$|\*\*|\]\(|\\[a-z]{3}|```|:::|&#\d|</?[a-z]+>|\{(cite|glue|ref)"

@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from assaybook.cli.main import app
-from assaybook.cli.parameters import Interface
 from assaybook.lab import project
+from assaybook.publishing.parameters import Interface
 
 FILES = [project.root() / "README.md", *sorted(project.root().glob("book/manual/*.md"))]
 TEXTS = {file.name: file.read_text(encoding="utf-8") for file in FILES}

@@ -12,9 +12,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from assaybook.cli.parameters import Interface
 from assaybook.lab import project
 from assaybook.lab.claims import claims
+from assaybook.publishing.parameters import Interface
 
 NOTEBOOKS = project.notebooks()
 MUTATIONS = sorted((Path(__file__).parents[1] / "mutations").glob("*.toml"))

@@ -3,8 +3,8 @@
 import nbformat
 import pytest
 
-from assaybook.cli.publish import PROSE
 from assaybook.lab import project
+from assaybook.publishing.web import PROSE
 
 FILES = sorted(
     file

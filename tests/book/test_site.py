@@ -14,9 +14,9 @@ from urllib.request import url2pathname
 import pytest
 from playwright.sync_api import TimeoutError as TimedOut
 
-from assaybook.cli import publish
 from assaybook.lab import project
 from assaybook.lab.claims import claims
+from assaybook.publishing import web
 
 NOTEBOOKS = project.notebooks()
 PAPERS = sorted({name.partition("/")[0] for name in NOTEBOOKS})
@@ -85,7 +85,7 @@ def chart(**changes):
         "mark": {"type": "circle", "size": {"expr": "size"}},
     } | changes
     kept = {key: value for key, value in spec.items() if value}
-    return '<script src="vega.js"></script>' + publish._html({"application/vnd.vegalite.v5+json": kept}, {})
+    return '<script src="vega.js"></script>' + web._html({"application/vnd.vegalite.v5+json": kept}, {})
 
 
 def formula(tex):

@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
+from assaybook import __version__
 from assaybook.base.errors import InputError
-from assaybook.cli import CommandError, start_quickly
-from assaybook.cli.parameters import Interface
 from assaybook.lab import project
+from assaybook.publishing import PublishingError
+from assaybook.publishing.parameters import Interface
 
 app = typer.Typer(
     help="Build the book, or re-run one of its pages with your own data and parameters.",
@@ -32,6 +33,21 @@ Fresh = Annotated[bool, typer.Option("--fresh", help="Compute every trial, ignor
 def _settings(**options: object) -> dict[str, str]:
     """Options reach a notebook's kernel as ASSAYBOOK_* variables."""
     return {f"ASSAYBOOK_{name.upper()}": str(value) for name, value in options.items() if value}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"assaybook {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command("list")
@@ -65,15 +81,21 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run one notebook, and leave its page, the executed notebook and results.json in a folder."""
-    from assaybook.cli.run import run as run_once
-    from assaybook.cli.sweep import sweep as run_each
+    from assaybook.publishing.run import run as run_once
+    from assaybook.publishing.sweep import sweep as run_each
 
     settings = _settings(fresh=fresh, jobs=jobs, scheduler=scheduler)
     if sweep is None:
         answer, compared = run_once(name, out, preset, parameter or [], settings)
-        from assaybook.cli import beside  # only now, so that bad input is refused before NumPy loads
+        from assaybook.publishing import (
+            comparison_tables,  # only now: bad input is refused before NumPy loads
+        )
 
-        print(re.sub(r"\*\*(.+?)\*\*", r"\1", answer), beside.text({"this run": compared}), sep="\n\n")
+        print(
+            re.sub(r"\*\*(.+?)\*\*", r"\1", answer),
+            comparison_tables.text({"this run": compared}),
+            sep="\n\n",
+        )
     else:
         print(run_each(name, out, preset, parameter or [], sweep, settings))
     print(f"\n{out / 'index.html'}")
@@ -86,7 +108,7 @@ def build(
     scheduler: Scheduler = None,
 ) -> None:
     """Execute each notebook whose inputs changed, and build the book into _build/html."""
-    from assaybook.cli.build import build
+    from assaybook.publishing.site import build
 
     print(build(run_notebooks=execute, settings=_settings(jobs=jobs, scheduler=scheduler)))
 
@@ -94,7 +116,7 @@ def build(
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Copy the book's sources out of the installed package, to edit or teach from."""
-    from assaybook.cli.build import init
+    from assaybook.publishing.copies import init
 
     init(folder)
     print(f"Copied the book to {folder}. Run `assaybook build` there.")
@@ -109,7 +131,7 @@ def lab(
     ),
 ) -> None:
     """Open your own copy of a notebook in JupyterLab, ready to run."""
-    from assaybook.cli.jupyterlab import launch, locate
+    from assaybook.publishing.jupyterlab import launch, locate
 
     root, opened = locate(target, copies)
     print(f"Opening {opened}", flush=True)
@@ -125,7 +147,7 @@ def classroom(
     downloads: Annotated[bool, typer.Option(help="Pack the models and data that live runs need.")] = True,
 ) -> None:
     """Write a class's folder: student notebooks with checks, the teacher's copies, slides and walkthroughs."""
-    from assaybook.cli.classroom import write_class
+    from assaybook.publishing.class_folder import write_class
 
     write_class(
         folder, [name.strip() for each in paper or [] for name in each.split(",")], downloads=downloads
@@ -144,7 +166,7 @@ def accept(
     scheduler: Scheduler = None,
 ) -> None:
     """Execute notebooks in place, replacing the outputs and values that the tests compare with."""
-    from assaybook.cli.build import accept
+    from assaybook.publishing.accept import accept
 
     paths = [project.notebook(name) for name in names]
     for name, path in zip(names, paths, strict=True):
@@ -159,7 +181,7 @@ def vouch(
     ] = None,
 ) -> None:
     """State that your edits to the library change no recorded trial. A sample of each record must agree."""
-    from assaybook.cli.build import vouch
+    from assaybook.publishing.accept import vouch
 
     vouch(names or [])
 
@@ -195,7 +217,6 @@ def _stop(number: int, frame: object) -> None:
 
 
 def main() -> None:
-    start_quickly()
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), _stop)
@@ -206,7 +227,7 @@ def main() -> None:
     except Stopped as stop:
         print("assaybook: stopped; finished trials are kept for the next run", file=sys.stderr)
         sys.exit(128 + stop.args[0])
-    except (InputError, CommandError, OSError) as error:
+    except (InputError, PublishingError, OSError) as error:
         bad_input = isinstance(error, InputError)
         print(f"assaybook: {' '.join(str(error).splitlines()) if bad_input else error}", file=sys.stderr)
         sys.exit(2 if bad_input else 1)

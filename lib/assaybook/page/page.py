@@ -24,7 +24,7 @@ from assaybook.page.text import counted, listed
 
 RTOL, ATOL = 1e-3, 1e-6
 LARGEST_EMBEDDED_FILE = 2**21
-# JupyterLab draws this type with no network; `cli.publish` turns it into HTML for the book.
+# JupyterLab draws this type with no network; `publishing.web` turns it into HTML for the book.
 VEGA_LITE = "application/vnd.vegalite.v5+json"
 
 

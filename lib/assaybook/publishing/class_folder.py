@@ -5,17 +5,17 @@ import shutil
 import tomllib
 import uuid
 from collections.abc import Collection
-from importlib.metadata import version
 from pathlib import Path
 
+from assaybook import __version__
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import write_text
-from assaybook.cli import CommandError, slides
-from assaybook.cli.editions import Source, edition
-from assaybook.cli.folders import require_empty
 from assaybook.lab import project
 from assaybook.lab.classroom import FORMAT, MANIFEST, MODELS, STUDENTS, packed
 from assaybook.lab.inputs import Input
+from assaybook.publishing import PublishingError, slides
+from assaybook.publishing.editions import Source, edition
+from assaybook.publishing.folders import require_empty
 
 MODEL_FILES = ["*.json", "*.txt", "*.model", "*.safetensors", "README.md", "LICENSE*"]
 FOR_THE_TEACHER = """\
@@ -73,8 +73,8 @@ def needed_downloads() -> dict[str, dict[str, list[str]]]:
 
 def _write_pages(folder: Path, papers: list[str], sources: dict[str, Source]) -> None:
     students, teacher = folder / STUDENTS, folder / "teacher"
-    write_text(folder / "README.txt", FOR_THE_TEACHER.format(version=version("assaybook")))
-    write_text(students / "README.txt", FOR_STUDENTS.format(version=version("assaybook")))
+    write_text(folder / "README.txt", FOR_THE_TEACHER.format(version=__version__))
+    write_text(students / "README.txt", FOR_STUDENTS.format(version=__version__))
     slides.write_scripts(teacher / "scripts")
     for name, source in sources.items():
         paper, _, page = name.partition("/")
@@ -122,7 +122,7 @@ def _pack_model(name: str, cache: Path) -> None:
         files = huggingface_hub.snapshot_download(name, allow_patterns=MODEL_FILES, ignore_patterns="*/*")
     except OSError as error:
         reason = str(error).strip().partition("\n")[0]
-        raise CommandError(f"{name} could not be downloaded ({reason}); or pass --no-downloads") from None
+        raise PublishingError(f"{name} could not be downloaded ({reason}); or pass --no-downloads") from None
     snapshot, home = Path(files), cache / "--".join(["models", *name.split("/")])
     shutil.copytree(snapshot, home / "snapshots" / snapshot.name, copy_function=shutil.copyfile)
     write_text(home / "refs/main", snapshot.name)

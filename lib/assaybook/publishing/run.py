@@ -9,10 +9,10 @@ from typing import Any
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import require_writable
-from assaybook.cli.folders import deliver, replaceable
-from assaybook.cli.parameters import Interface
 from assaybook.lab import project
-lazy from assaybook.cli.compare import Comparison, with_the_book
+from assaybook.publishing.folders import deliver, replaceable
+from assaybook.publishing.parameters import Interface
+lazy from assaybook.publishing.comparison import Comparison, with_the_book
 
 
 def run(
@@ -34,9 +34,9 @@ def run(
 
     import nbformat
 
-    from assaybook.cli import beside
-    from assaybook.cli.execute import execute
-    from assaybook.cli.publish import standalone
+    from assaybook.publishing import comparison_tables
+    from assaybook.publishing.execute import execute
+    from assaybook.publishing.web import standalone
 
     options = (["--preset", preset] if preset else []) + [
         word for each in assignments for word in ("-p", each)
@@ -45,7 +45,7 @@ def run(
     done = execute(name, overrides, {**settings, "ASSAYBOOK_OPTIONS": typed}, files=True)
     files = dict(done.files)
     compared = with_the_book(done.results)
-    html = {"text/html": beside.section(compared)}
+    html = {"text/html": comparison_tables.section(compared)}
     top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
     top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
     files[f"{Path(name).name}.ipynb"] = nbformat.writes(done.notebook).encode()

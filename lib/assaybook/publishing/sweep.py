@@ -10,11 +10,11 @@ from typing import Any
 from urllib.parse import quote
 
 from assaybook.base.errors import InputError
-from assaybook.cli.folders import deliver, replaceable
-from assaybook.cli.parameters import Interface, split_assignment
-from assaybook.cli.run import run
 from assaybook.lab import project, results
-lazy from assaybook.cli.compare import Comparison, Key, Number, quantity, same
+from assaybook.publishing.folders import deliver, replaceable
+from assaybook.publishing.parameters import Interface, split_assignment
+from assaybook.publishing.run import run
+lazy from assaybook.publishing.comparison import Comparison, Key, Number, quantity, same
 
 OWN_FILES = PAGE, TABLE, FIGURE, HASHES = "index.html", "sweep.csv", "sweep.svg", "sweep.json"
 MOST_PANELS = 12
@@ -38,7 +38,7 @@ def sweep(
         replaceable(folder)
     replaceable(out, HASHES, OWN_FILES)
 
-    from assaybook.cli import beside
+    from assaybook.publishing import comparison_tables
 
     runs: dict[str, Comparison] = {}
     try:
@@ -50,7 +50,7 @@ def sweep(
             page, table = _page(interface.title, key, runs, folders, figure), _csv(key, runs, folders)
             files = {PAGE: page.encode(), TABLE: table.encode(), FIGURE: figure.encode()}
             deliver(files, out, {"format": results.FORMAT}, HASHES, OWN_FILES)
-    return beside.text({f"{key}={value}": compared for value, compared in runs.items()})
+    return comparison_tables.text({f"{key}={value}": compared for value, compared in runs.items()})
 
 
 def _csv(key: str, runs: Mapping[str, Comparison], folders: Mapping[str, Path]) -> str:
@@ -69,7 +69,7 @@ def _csv(key: str, runs: Mapping[str, Comparison], folders: Mapping[str, Path]) 
 
 
 def _page(title: str, key: str, runs: Mapping[str, Comparison], folders: Mapping[str, Path], svg: str) -> str:
-    from assaybook.cli import beside, publish
+    from assaybook.publishing import comparison_tables, web
 
     columns = {
         f'<a href="{quote(folders[value].name)}/{PAGE}">{escape(f"{key} = {value}")}</a>': compared
@@ -86,9 +86,9 @@ def _page(title: str, key: str, runs: Mapping[str, Comparison], folders: Mapping
         f'<p class="result-caption">Up to {MOST_PANELS} numbers that change over the sweep, in blue, with their '
         "intervals. The grey line and band are the book's value and interval. A claim's panel shows the value "
         "that its criterion judges, and a dashed green line is that criterion's bound.</p>"
-        f"{beside.tables(columns)}</div>"
+        f"{comparison_tables.tables(columns)}</div>"
     )
-    return publish.document(title, body)
+    return web.document(title, body)
 
 
 def _plotted(runs: Mapping[str, Comparison]) -> list[Key]:

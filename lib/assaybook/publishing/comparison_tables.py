@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from assaybook.cli.compare import (
+from assaybook.publishing.comparison import (
     BEYOND,
     BORDERLINE,
     NEW,

@@ -1,7 +1,7 @@
 import pytest
 
 from assaybook.base.errors import InputError
-from assaybook.cli.parameters import Interface
+from assaybook.publishing.parameters import Interface
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from assaybook.base.errors import InputError
-from assaybook.cli.folders import deliver, replaceable
+from assaybook.publishing.folders import deliver, replaceable
 
 
 def contents(folder):

@@ -7,11 +7,11 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import write_text
-from assaybook.cli.findings import Findings
-from assaybook.cli.ledger import tally
-from assaybook.cli.parameters import Interface
-from assaybook.cli.reference import reference
 from assaybook.lab import project
+from assaybook.publishing.findings import Findings
+from assaybook.publishing.ledger import tally
+from assaybook.publishing.parameters import Interface
+from assaybook.publishing.reference import reference
 
 
 def fill_in(folder: Path, findings: Findings) -> None:

@@ -20,8 +20,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 from assaybook.base.files import write_text
-from assaybook.cli.parameters import Interface
 from assaybook.lab import project
+from assaybook.publishing.parameters import Interface
 
 
 def _formula(tex: str, options: dict[str, Any]) -> str:

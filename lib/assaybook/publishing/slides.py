@@ -12,9 +12,9 @@ from nbformat import NotebookNode
 
 from assaybook.base.errors import unknown
 from assaybook.base.files import write_text
-from assaybook.cli import publish
-from assaybook.cli.editions import Source, link_target
-from assaybook.cli.publish import PROSE, RELATIVE_LINK, folded, prose, tags
+from assaybook.publishing import web
+from assaybook.publishing.editions import Source, link_target
+from assaybook.publishing.web import PROSE, RELATIVE_LINK, folded, prose, tags
 
 CHARACTERS_ON_A_SLIDE = 600
 WALKTHROUGHS = "book/classroom"
@@ -29,16 +29,16 @@ class Slide:
 
 def write_scripts(folder: Path) -> None:
     """Leave in `folder` what all slides share."""
-    write_text(folder / "mathjax.js", publish.mathjax())
-    write_text(folder / "vega.js", publish.vega())
-    write_text(folder / "book.css", publish.styles())
+    write_text(folder / "mathjax.js", web.mathjax())
+    write_text(folder / "vega.js", web.vega())
+    write_text(folder / "book.css", web.styles())
 
 
 def page_slides(source: Source, scripts: str) -> str:
     """A whole page without its code: the question first, and the answer last."""
     slides: list[Slide] = []
     heading, ending = source.interface.title, []
-    for cell in publish.for_the_web(source.notebook).cells:
+    for cell in web.for_the_web(source.notebook).cells:
         if cell.cell_type == "markdown":
             room = _room(slides[-1], heading) if slides else 0
             for block in _blocks(cell.source):
@@ -116,7 +116,7 @@ def _figures(sources: Mapping[str, Source], block: str) -> list[str]:
 
 def _figure(sources: Mapping[str, Source], link: re.Match[str]) -> str:
     name = link_target(link, WALKTHROUGHS)
-    cells = publish.for_the_web((sources.get(name) or Source.of(name)).notebook).cells
+    cells = web.for_the_web((sources.get(name) or Source.of(name)).notebook).cells
     named = {key: html for cell in cells for _, key, html in _exhibits(cell) if key}
     if link[3] not in named:
         raise unknown(f"figure of {name}", link[3], named)

@@ -1,14 +1,12 @@
-"""What a `Kernel`'s process runs: `python -m assaybook.cli.kernel_main PARENT CONNECTION_FILE OPTIONS...`."""
+"""What a `Kernel`'s process runs: `python -m assaybook.publishing.kernel_main PARENT CONNECTION_FILE OPTIONS...`."""
 
 import sys
 from pathlib import Path
 
 from assaybook.base.lifetime import end_with
-from assaybook.cli import start_quickly
 
 if __name__ == "__main__":
     _, parent, connection, *options = sys.argv
-    start_quickly()
     end_with(int(parent), str(Path(connection).parent))
 
     from ipykernel.kernelapp import IPKernelApp

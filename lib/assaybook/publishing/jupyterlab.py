@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import write_text
-from assaybook.cli.folders import require_folder
 from assaybook.lab import project
+from assaybook.publishing.folders import require_folder
 
 # JupyterLab would otherwise ask the network for news, updates and extensions.
 OFFLINE = [
@@ -37,7 +37,7 @@ def locate(target: str, copies: Path) -> tuple[Path, Path]:
     project.notebook(target)
     require_folder(copies)
 
-    from assaybook.cli.editions import Source, edition
+    from assaybook.publishing.editions import Source, edition
 
     names = project.notebooks()
     for name in names:

@@ -11,7 +11,7 @@ import nbformat
 import psutil
 import pytest
 
-from assaybook.cli import publish
+from assaybook.publishing import web
 
 SLOW = """
 import os, time
@@ -124,9 +124,9 @@ def test_a_disk_that_fills_during_the_work_is_one_line(command, toy):
 
 def test_a_damaged_script_in_the_cache_is_made_again(tmp_path, monkeypatch):
     monkeypatch.setenv("ASSAYBOOK_CACHE", str(tmp_path))
-    whole = publish.vega()
+    whole = web.vega()
     (file,) = tmp_path.iterdir()
     for damaged in (b"", file.read_bytes()[:5000]):
         file.write_bytes(damaged)
-        assert publish.vega() == whole
+        assert web.vega() == whole
     assert "vegaEmbed" in whole

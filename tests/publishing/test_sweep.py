@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from assaybook.cli.compare import Comparison, Number, changes
-from assaybook.cli.sweep import _figure
+from assaybook.publishing.comparison import Comparison, Number, changes
+from assaybook.publishing.sweep import _figure
 
 
 def marks(values, numbers):

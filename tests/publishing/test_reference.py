@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from assaybook.cli.reference import public_names, reference
+from assaybook.publishing.reference import public_names, reference
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,11 @@ from nbformat import NotebookNode
 from tqdm import tqdm
 
 from assaybook.base.errors import InputError
-from assaybook.cli import CommandError
-from assaybook.cli.kernel import Kernel
-from assaybook.cli.parameters import Interface
-from assaybook.lab import project
+from assaybook.base.files import write_text
+from assaybook.lab import project, results
+from assaybook.publishing import PublishingError
+from assaybook.publishing.kernel import Kernel
+from assaybook.publishing.parameters import Interface
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -36,9 +37,16 @@ TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 @dataclass(frozen=True)
 class Execution:
+    """An executed notebook, its results, and the files that its page offers."""
+
     notebook: NotebookNode
     results: dict[str, Any]
     files: dict[str, bytes]
+
+    def save(self, path: Path) -> None:
+        """Write the notebook to `path`, and its results beside it."""
+        write_text(path, nbformat.writes(self.notebook) + "\n")
+        write_text(path.with_suffix(".json"), results.dumps(self.results))
 
 
 def execute(
@@ -90,12 +98,16 @@ def _with_papermill(name: str, path: Path, overrides: Mapping[str, Any], kernel:
             if error.ename == InputError.__name__:
                 raise InputError(error.evalue) from None
             if error.ename in ONE_LINE:
-                raise CommandError(f"{name} failed: {error.ename} {error.evalue}".splitlines()[0]) from None
-            raise CommandError(
+                raise PublishingError(
+                    f"{name} failed: {error.ename} {error.evalue}".splitlines()[0]
+                ) from None
+            raise PublishingError(
                 f"{name} failed:\n" + TERMINAL_COLOUR.sub("", "\n".join(error.traceback))
             ) from None
         except DeadKernelError:
-            raise CommandError(f"{name} failed: its kernel was killed, perhaps for want of memory") from None
+            raise PublishingError(
+                f"{name} failed: its kernel was killed, perhaps for want of memory"
+            ) from None
         finally:
             kernel.kill()
 
@@ -105,7 +117,7 @@ def _take_results(notebook: NotebookNode, name: str) -> dict[str, Any]:
         for output in cell.get("outputs", []):
             if "results" in output.get("metadata", {}):
                 return output.metadata.pop("results")
-    raise CommandError(f"{name} never called page.close()")
+    raise PublishingError(f"{name} never called page.close()")
 
 
 def tidy(notebook: NotebookNode) -> NotebookNode:

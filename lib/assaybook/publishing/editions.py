@@ -15,9 +15,9 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from assaybook.base.errors import InputError
-from assaybook.cli.parameters import Interface
-from assaybook.cli.publish import RELATIVE_LINK, for_the_web, tags
 from assaybook.lab import classroom, project, results
+from assaybook.publishing.parameters import Interface
+from assaybook.publishing.web import RELATIVE_LINK, for_the_web, tags
 
 Audience = Literal["student", "teacher", "reader"]
 EXERCISE_NAME = re.compile(r"""page\.exercise\(\s*["']([^"']+)""")

@@ -8,10 +8,10 @@ import pytest
 
 from assaybook.base.errors import InputError
 from assaybook.base.stats import Estimate, mean_interval, wilson
-from assaybook.cli import beside
-from assaybook.cli.compare import Comparison, Number, changes, numbers, with_the_book
 from assaybook.lab import project, results
 from assaybook.lab.claims import Claim
+from assaybook.publishing import comparison_tables
+from assaybook.publishing.comparison import Comparison, Number, changes, numbers, with_the_book
 
 
 def table(estimates):
@@ -94,7 +94,7 @@ def test_rows_are_matched_by_name_and_answers_stay_hidden():
 def test_every_page_has_numbers_to_compare_and_equals_itself(name):
     compared = with_the_book(results.load(project.notebook(name).with_suffix(".json")))
     assert {row["reading"] for row in compared.as_json()} == {"the same"}
-    assert "<b>the same</b>" in beside.section(compared)
+    assert "<b>the same</b>" in comparison_tables.section(compared)
 
 
 @pytest.mark.parametrize(
@@ -110,4 +110,4 @@ def test_a_table_with_nothing_to_compare_stays_folded():
     run = table([wilson(3, 20)])
     for book, opened in ((run, True), ({}, False)):
         compared = Comparison(run, book, changes(run, book), {})
-        assert ("<details open>" in beside.section(compared)) == opened
+        assert ("<details open>" in comparison_tables.section(compared)) == opened
