@@ -60,7 +60,7 @@ def test_accept_keeps_an_edit_that_was_saved_while_it_ran(toy, monkeypatch):
     monkeypatch.chdir(toy)
     monkeypatch.setattr(accept, "execute", lambda *arguments: path.write_text("my edit"))
     with pytest.raises(PublishingError, match="edited while it ran"):
-        accept.accept("toy/coin", {})
+        accept.accept_notebook("toy/coin", {})
     assert path.read_text() == "my edit"
 
 

@@ -14,6 +14,16 @@ from assaybook.lab import project
 from assaybook.publishing import PublishingError
 from assaybook.publishing.parameters import Interface
 
+# Each command loads only what it uses, so help and refusals come at once.
+lazy from assaybook.base.files import content_hash
+lazy from assaybook.lab.inputs import Input, registry
+lazy from assaybook.publishing import comparison_tables, jupyterlab, site
+lazy from assaybook.publishing.accept import accept_notebook, vouch_for
+lazy from assaybook.publishing.class_folder import write_class
+lazy from assaybook.publishing.copies import copy_book
+lazy from assaybook.publishing.run import run as run_once
+lazy from assaybook.publishing.sweep import sweep as run_each
+
 app = typer.Typer(
     help="Build the book, or re-run one of its pages with your own data and parameters.",
     add_completion=False,
@@ -81,21 +91,11 @@ def run(
     scheduler: Scheduler = None,
 ) -> None:
     """Run one notebook, and leave its page, the executed notebook and results.json in a folder."""
-    from assaybook.publishing.run import run as run_once
-    from assaybook.publishing.sweep import sweep as run_each
-
     settings = _settings(fresh=fresh, jobs=jobs, scheduler=scheduler)
     if sweep is None:
         answer, compared = run_once(name, out, preset, parameter or [], settings)
-        from assaybook.publishing import (
-            comparison_tables,  # only now: bad input is refused before NumPy loads
-        )
-
-        print(
-            re.sub(r"\*\*(.+?)\*\*", r"\1", answer),
-            comparison_tables.text({"this run": compared}),
-            sep="\n\n",
-        )
+        print(re.sub(r"\*\*(.+?)\*\*", r"\1", answer), end="\n\n")
+        print(comparison_tables.text({"this run": compared}))
     else:
         print(run_each(name, out, preset, parameter or [], sweep, settings))
     print(f"\n{out / 'index.html'}")
@@ -108,17 +108,13 @@ def build(
     scheduler: Scheduler = None,
 ) -> None:
     """Execute each notebook whose inputs changed, and build the book into _build/html."""
-    from assaybook.publishing.site import build
-
-    print(build(run_notebooks=execute, settings=_settings(jobs=jobs, scheduler=scheduler)))
+    print(site.build(run_notebooks=execute, settings=_settings(jobs=jobs, scheduler=scheduler)))
 
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
     """Copy the book's sources out of the installed package, to edit or teach from."""
-    from assaybook.publishing.copies import init
-
-    init(folder)
+    copy_book(folder)
     print(f"Copied the book to {folder}. Run `assaybook build` there.")
 
 
@@ -131,11 +127,9 @@ def lab(
     ),
 ) -> None:
     """Open your own copy of a notebook in JupyterLab, ready to run."""
-    from assaybook.publishing.jupyterlab import launch, locate
-
-    root, opened = locate(target, copies)
+    root, opened = jupyterlab.locate(target, copies)
     print(f"Opening {opened}", flush=True)
-    launch(root, opened, options or [])
+    jupyterlab.launch(root, opened, options or [])
 
 
 @app.command()
@@ -147,8 +141,6 @@ def classroom(
     downloads: Annotated[bool, typer.Option(help="Pack the models and data that live runs need.")] = True,
 ) -> None:
     """Write a class's folder: student notebooks with checks, the teacher's copies, slides and walkthroughs."""
-    from assaybook.publishing.class_folder import write_class
-
     write_class(
         folder, [name.strip() for each in paper or [] for name in each.split(",")], downloads=downloads
     )
@@ -166,11 +158,9 @@ def accept(
     scheduler: Scheduler = None,
 ) -> None:
     """Execute notebooks in place, replacing the outputs and values that the tests compare with."""
-    from assaybook.publishing.accept import accept
-
     paths = [project.notebook(name) for name in names]
     for name, path in zip(names, paths, strict=True):
-        accept(name, _settings(record=records, fresh=fresh, jobs=jobs, scheduler=scheduler))
+        accept_notebook(name, _settings(record=records, fresh=fresh, jobs=jobs, scheduler=scheduler))
         print(path)
 
 
@@ -181,9 +171,7 @@ def vouch(
     ] = None,
 ) -> None:
     """State that your edits to the library change no recorded trial. A sample of each record must agree."""
-    from assaybook.publishing.accept import vouch
-
-    vouch(names or [])
+    vouch_for(names or [])
 
 
 @app.command()
@@ -192,9 +180,6 @@ def data(
     out: Annotated[Path | None, typer.Option(help="A new file to rebuild into. Default: the cache.")] = None,
 ) -> None:
     """List the registered inputs with their licences, or rebuild or download one."""
-    from assaybook.base.files import content_hash
-    from assaybook.lab.inputs import Input, registry
-
     if name is None:
         for each, entry in registry().items():
             print(f"{each} ({'here' if Input(each).available else 'not here'})")

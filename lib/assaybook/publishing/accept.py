@@ -10,7 +10,7 @@ from assaybook.publishing.copies import own_copy
 lazy from assaybook.publishing.execute import execute
 
 
-def accept(name: str, settings: dict[str, str]) -> None:
+def accept_notebook(name: str, settings: dict[str, str]) -> None:
     """Execute a notebook with its defaults, and make its outputs and values the stored ones."""
     own_copy()
     path = project.notebook(name)
@@ -25,7 +25,7 @@ def accept(name: str, settings: dict[str, str]) -> None:
     done.save(path)
 
 
-def vouch(names: list[str]) -> None:
+def vouch_for(names: list[str]) -> None:
     """Stamp these records, or all, with today's code."""
     from assaybook.lab import recheck
     from assaybook.lab.records import Record

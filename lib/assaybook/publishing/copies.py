@@ -11,7 +11,7 @@ from assaybook.publishing.folders import require_empty
 LITTER = shutil.ignore_patterns("__pycache__", ".*")
 
 
-def init(folder: Path) -> None:
+def copy_book(folder: Path) -> None:
     """Copy the installed book's sources into a new or empty folder."""
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)

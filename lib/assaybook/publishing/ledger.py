@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from html import escape
 
-from assaybook.cli.findings import Findings
 from assaybook.lab.claims import EVIDENCE, VERDICTS, claim_row, claim_table
+from assaybook.publishing.findings import Findings
 
 
 def ledger(findings: Findings) -> str:
