@@ -16,7 +16,9 @@ from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
 
-# What counts as audio in a folder. A file that is named by itself may have any suffix.
+__all__ = ["SOUNDS", "audio_files", "audio_seconds", "read_audio"]
+
+#: The suffixes that count as audio in a folder. A file that is named by itself may have any suffix.
 SOUNDS = frozenset(
     [
         *(".3gp", ".aac", ".ac3", ".aif", ".aifc", ".aiff", ".amr", ".ape", ".au", ".avi"),
@@ -31,7 +33,26 @@ CANCELLED = 1e-4  # the share of the channels' energy below which their average 
 def read_audio(
     path: str | PathLike[str], sample_rate: int, *, start: float = 0.0, seconds: float | None = None
 ) -> np.ndarray:
-    """A file as one array: all of it, or at most `seconds` from `start` seconds in."""
+    """Read a recording, or a part of it, as mono sound.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    path
+        A file of sound or video.
+    sample_rate
+        The rate to resample to, in Hz.
+    start
+        Where to begin, in seconds.
+    seconds
+        The most to read; None reads to the end.
+
+    Returns
+    -------
+    numpy.ndarray
+        Float32 samples of shape (samples,), with full scale at 1.
+    """
     return np.concatenate(list(audio_blocks(path, sample_rate, start=start, seconds=seconds)))
 
 
@@ -102,14 +123,40 @@ def resampled(blocks: Iterable[np.ndarray], from_rate: float, to_rate: float) ->
 
 
 def audio_seconds(path: str | PathLike[str]) -> float:
-    """A file's length, without decoding it."""
+    """A recording's length, without decoding it.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    path
+        A file of sound or video.
+
+    Returns
+    -------
+    float
+        Its length in seconds.
+    """
     from assaybook.base.decoding import seconds_in
 
     return seconds_in(path)
 
 
 def audio_files(folder: str | PathLike[str]) -> list[Path]:
-    """The audio files in `folder` and below, except hidden ones, in the same order on every platform."""
+    """List a folder's recordings. A folder with none is an error.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    folder
+        Where to look, subfolders included.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The files with a suffix in `SOUNDS`, except hidden ones, in the same order on every platform.
+    """
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")

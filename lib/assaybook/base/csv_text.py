@@ -10,8 +10,24 @@ FORMULA = r"^(?=\s*[=@]|[\t\r]|\s*[+-](?!$|[\d.]+([eE][+-]?\d+)?$|inf$))"
 
 
 def no_formulas(cells: Any, guard: str) -> Any:
-    """A column or index of text, with `guard` before each cell that a spreadsheet would run as a formula.
+    """Keep text from running as a formula when a spreadsheet opens it.
 
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    cells
+        A pandas Series or Index of text.
+    guard
+        What to put before each cell that would run, such as `'`, or `./` for a path.
+
+    Returns
+    -------
+    pandas.Series or pandas.Index
+        The cells, guarded where they need it.
+
+    Examples
+    --------
     >>> no_formulas(pd.Series(["=1+1.wav", "a=b.wav", " @c.wav", "-1.5"]), "./").tolist()
     ['./=1+1.wav', 'a=b.wav', './ @c.wav', '-1.5']
     """
@@ -21,9 +37,25 @@ def no_formulas(cells: Any, guard: str) -> Any:
 def as_csv(
     frame: pd.DataFrame, *, index: bool = False, paths: Collection[str] = (), digits: str | None = None
 ) -> str:
-    """A table as CSV. Text that would be a formula gets `'` before it, or `./` in the columns named in `paths`.
+    """A table as CSV, in which no text can run as a formula.
 
-    `index` writes the rows' labels too, and `digits` is a format for floats, such as `"%.5g"`.
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    frame
+        The table. Text that would be a formula gets `'` before it.
+    index
+        Whether to write the rows' labels too.
+    paths
+        Columns of file names, which get `./` instead, and so still name their files.
+    digits
+        A format for floats, such as `"%.5g"`; by default every digit.
+
+    Returns
+    -------
+    str
+        The file's text.
     """
     table = frame.reset_index(allow_duplicates=True) if index else frame.copy()
     for place, name in enumerate(table.columns):

@@ -17,6 +17,8 @@ from assaybook.base.files import files_in, into_memory, left_out
 from assaybook.base.groups import GROUP_NAMES, complete, groups_in
 from assaybook.base.table_layout import find_separator
 
+__all__ = ["Embeddings", "read_embeddings"]
+
 ARRAYS = frozenset([".npy", ".npz", ".pt", ".pth", ".safetensors"])
 TABLES = frozenset([".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq"])
 ROW_NAMES = re.compile(r"embeddings?|embs?|features?|feats?|activations?", re.IGNORECASE)
@@ -25,13 +27,29 @@ FEWEST_NAMED_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """Finite `rows`, a label for each in `groups` if they come in groups, and `notes` on how they were read."""
+    """A set of embeddings, as it was read.
+
+    Taught in :doc:`/book/manual/audit`.
+
+    Attributes
+    ----------
+    name
+        The name of its file or folder.
+    rows
+        Finite floats of shape (samples, features).
+    groups
+        A label for each row, such as its track, if the rows come in groups; otherwise None.
+    notes
+        Sentences on how it was read.
+    columns
+        The names of the features, if they came from a table.
+    """
 
     name: str
     rows: np.ndarray
     groups: np.ndarray | None = None
     notes: tuple[str, ...] = ()
-    columns: tuple[Any, ...] = ()  # the names of the features, if they came from a table
+    columns: tuple[Any, ...] = ()
 
     def __repr__(self) -> str:
         groups = "" if self.groups is None else f" in {len(np.unique(self.groups)):,} groups"
@@ -41,8 +59,21 @@ class Embeddings:
 def read_embeddings(path: str | Path, *, features: Sequence[str] = (), **layout: Any) -> Embeddings:
     """Read a file of embeddings, or a folder with one array for each source file, as kadtk writes them.
 
-    `features` names a table's columns of features, each as a name, a pattern (`f*`) or a range (`f0:f63`).
-    `layout` holds the options of `read_table`.
+    Taught in :doc:`/book/manual/audit`.
+
+    Parameters
+    ----------
+    path
+        A .npy, .npz, .pt or .safetensors file, a table, or a folder.
+    features
+        A table's columns of features, each as a name, a pattern (`f*`) or a range (`f0:f63`).
+    **layout
+        The options of `read_table`, for a table.
+
+    Returns
+    -------
+    Embeddings
+        One row for each sample, with any groups that the file gives.
     """
     path = Path(path)
     if not path.exists():

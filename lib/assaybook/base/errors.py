@@ -3,9 +3,15 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+__all__ = ["InputError"]
+
 
 class InputError(ValueError):
-    """An argument, parameter or file cannot be used. The message names the cause."""
+    """An argument, parameter or file cannot be used. The message names the cause.
+
+    It is a `ValueError`. A notebook that raises it ends `assaybook run` with that one line and exit status 2; see
+    :doc:`/book/manual/commands`.
+    """
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from assaybook.base.errors import InputError
 
+__all__ = ["left_out"]
+
 MOST_NAMED = 40
 PROBE_BYTES = 2**22
 
@@ -73,7 +75,24 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 
 def left_out(folder: Path, used: Iterable[Path], suffixes: Collection[str] | None = None) -> list[str]:
-    """A sentence that names the files of `walk`, or those with `suffixes`, that are not `used`; or an empty list."""
+    """Say which of a folder's files a page did not use.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    folder
+        The folder, subfolders included. Hidden files do not count.
+    used
+        The files in it that were read.
+    suffixes
+        If given, only files with these suffixes count.
+
+    Returns
+    -------
+    list of str
+        One sentence that names the others, or no sentence if there are none.
+    """
     found = files_in(folder, suffixes) if suffixes else (Path(*place) for place in walk(folder))
     others = sorted(set(found) - set(used))
     names = [path.relative_to(folder).as_posix() for path in others[:MOST_NAMED]]

@@ -1,7 +1,7 @@
 """Comparisons of conditions that were run on the same seeds, folds or items.
 
 Every test is two-sided, and every difference is the first condition minus the second. Differences that agree
-to rounding error count as equal. The notebook `dissonance/paired_seeds` teaches these statistics.
+to rounding error count as equal.
 """
 
 import math
@@ -21,8 +21,23 @@ __all__ = ["Paired", "compare", "holm", "paired", "sign_test", "smallest_effect"
 
 @dataclass(frozen=True)
 class Paired:
-    """The mean difference with its interval, the p-values of the t test and the sign test, and the pairs won
-    and lost. `detectable` is the smallest true difference that the t test would find 80% of the time."""
+    """The comparison of two conditions, as `paired` returns it.
+
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
+
+    Attributes
+    ----------
+    difference
+        The mean difference with Student's interval.
+    t_p, sign_p
+        The p-values of the paired t test and of the sign test.
+    wins, losses
+        In how many pairs the first condition was higher, and lower.
+    pairs
+        How many pairs there were, ties included.
+    detectable
+        The smallest true difference that the t test would find 80% of the time.
+    """
 
     difference: Estimate
     t_p: float
@@ -36,12 +51,27 @@ class Paired:
 def paired(first: Any, second: Any, *, level: float = 0.95, family: int = 1) -> Paired:
     """Compare two conditions pair by pair.
 
-    `detectable` allows for a `family` of that many comparisons, at the strictest step of Holm's correction;
-    the interval and the p-values are uncorrected.
-
     With one pair, or equal differences, there is no spread for a t test to use. Its p-value is then the sign
     test's, as is the interval of `mean_interval`, and `detectable` is infinite.
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
 
+    Parameters
+    ----------
+    first, second
+        Each condition's score in each pair, both of shape (pairs,).
+    level
+        How often the interval should cover the true value.
+    family
+        How many comparisons are made in all. `detectable` allows for them, at the strictest step of Holm's
+        correction; the interval and the p-values are uncorrected.
+
+    Returns
+    -------
+    Paired
+        The difference, in the unit of the scores, and its tests.
+
+    Examples
+    --------
     >>> result = paired([0.71, 0.74, 0.69, 0.76], [0.70, 0.71, 0.67, 0.72])
     >>> f"{result.difference:.3f}, t {result.t_p:.3f}, sign {result.sign_p}"
     '0.025 [0.004, 0.046], t 0.030, sign 0.125'
@@ -67,8 +97,22 @@ def paired(first: Any, second: Any, *, level: float = 0.95, family: int = 1) -> 
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The exact p-value of so lopsided a score between equals. Ties are left out of both counts.
+    """How often two equal conditions would give so lopsided a score.
 
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
+
+    Parameters
+    ----------
+    wins, losses
+        The pairs won and lost. Ties are left out of both counts.
+
+    Returns
+    -------
+    float
+        The exact p-value, which is 1 if every pair is tied.
+
+    Examples
+    --------
     >>> sign_test(6, 0)
     0.03125
     """
@@ -79,10 +123,23 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def holm(p_values: Any) -> np.ndarray:
-    """Holm's adjusted p-values, in the order given.
+    """Holm's correction for making several comparisons.
 
     Rejecting those at most alpha keeps the chance of any false rejection in the family at most alpha.
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
 
+    Parameters
+    ----------
+    p_values
+        One for each comparison, shape (comparisons,).
+
+    Returns
+    -------
+    numpy.ndarray
+        The adjusted p-values, in the order given.
+
+    Examples
+    --------
     >>> holm([0.04, 0.01, 0.03]).round(2).tolist()
     [0.06, 0.03, 0.06]
     """
@@ -95,7 +152,24 @@ def holm(p_values: Any) -> np.ndarray:
 
 
 def t_power(effect: float, sd: float, pairs: int, *, alpha: float = 0.05) -> float:
-    """How often the paired t test rejects when the differences are normal with mean `effect` and this `sd`."""
+    """How often the paired t test finds a true difference.
+
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
+
+    Parameters
+    ----------
+    effect, sd
+        The mean and the standard deviation of the differences, which are taken to be normal.
+    pairs
+        How many pairs the test has, at least 2.
+    alpha
+        The test's level.
+
+    Returns
+    -------
+    float
+        The probability of a rejection.
+    """
     from scipy.stats import ncf, t
 
     alpha = real_number(alpha, "alpha", low=0, high=1, inclusive=False)
@@ -106,11 +180,29 @@ def t_power(effect: float, sd: float, pairs: int, *, alpha: float = 0.05) -> flo
 
 
 def smallest_effect(sd: float, pairs: int, *, alpha: float = 0.05, power: float = 0.8) -> float:
-    """The true mean difference that the paired t test finds with probability `power`.
+    """The smallest true difference that the paired t test finds reliably.
 
-    `sd` is the standard deviation of the differences. One pair can detect nothing, which gives infinity, as
-    does a design that needs an effect of over 10,000 standard deviations.
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
 
+    Parameters
+    ----------
+    sd
+        The standard deviation of the differences.
+    pairs
+        How many pairs the test has.
+    alpha
+        The test's level.
+    power
+        How often it must find the difference.
+
+    Returns
+    -------
+    float
+        The mean difference, in the unit of `sd`. It is infinite for one pair, which can detect nothing, and where it
+        would pass 10,000 standard deviations.
+
+    Examples
+    --------
     >>> round(smallest_effect(1.0, 6), 2)
     1.43
     """
@@ -136,10 +228,26 @@ def smallest_effect(sd: float, pairs: int, *, alpha: float = 0.05, power: float 
 def compare(
     scores: pd.DataFrame, treatment: str, controls: Sequence[str] | None = None, *, level: float = 0.95
 ) -> pd.DataFrame:
-    """`treatment` against each of `controls` (by default every other column), as one Holm family.
+    """One condition against each of several others, with Holm's correction.
 
-    `scores` has a row for each seed and a column for each condition. The result has a row for each control
-    and the columns difference, low, high, wins, pairs, t_p, t_holm, sign_p, sign_holm and detectable.
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
+
+    Parameters
+    ----------
+    scores
+        A row for each seed, and a column for each condition.
+    treatment
+        The column to compare.
+    controls
+        The columns to compare it with; by default all the others.
+    level
+        How often each interval should cover the true difference. Intervals are not corrected.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each control. Its columns are difference, low, high, wins, pairs, t_p, sign_p and detectable, as in
+        `Paired`, and the corrected p-values t_holm and sign_holm.
     """
     names = [name for name in scores.columns if name != treatment] if controls is None else list(controls)
     for name in (treatment, *names):

@@ -1,7 +1,7 @@
 """Types for a notebook's parameters cell. `assaybook run` checks them before a kernel starts.
 
-A parameter may also be a bool, int, float, str or Literal, a list of one of these, optional (`| None`),
-or bounded: `Annotated[int, Ge(10)]`.
+A parameter may also be a bool, int, float, str or `Literal`, a list of one of these, optional (`int | None`),
+or bounded: `Annotated[int, Ge(10)]`, and likewise with `Gt`, `Le` and `Lt`.
 """
 
 from dataclasses import dataclass
@@ -37,12 +37,19 @@ class MustBeDefined:
     """Marks a string as `file.py:name`, the place of a function or class of the user's."""
 
 
+#: A whole number from 1.
 Count = Annotated[int, Ge(1)]
+#: A whole number from 0.
 Seed = Annotated[int, Ge(0)]
+#: A number above 0.
 Positive = Annotated[float, Gt(0)]
+#: A number above 0 and below 1.
 Fraction = Annotated[float, Gt(0), Lt(1)]
+#: The path of a file or folder, relative to where the command was typed.
 ExistingPath = Annotated[str, MustExist()]
+#: A function or class of the user's, as `file.py:name`. `own_method` loads it.
 OwnMethod = Annotated[str, MustBeDefined()]
-# Options of `read_table`, for pages that read the user's tables.
+#: What stands between a table's cells, for `read_table`.
 Separator = Literal[",", ";", "|", "tab", "space"]
+#: A table's decimal mark, for `read_table`.
 DecimalMark = Literal[".", ","]

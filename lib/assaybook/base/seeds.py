@@ -8,10 +8,28 @@ import numpy as np
 
 from assaybook.base.checks import whole_number
 
+__all__ = ["derive_seed", "generator"]
+
 
 def derive_seed(seed: int, *coordinates: str | int | float) -> int:
-    """A 63-bit seed for one point of a design, the same on every platform.
+    """A seed for one point of a design, the same on every platform.
 
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    seed
+        The experiment's seed, a whole number from 0.
+    *coordinates
+        What sets this point apart from the others, such as a condition's name and a repeat's number.
+
+    Returns
+    -------
+    int
+        A 63-bit seed, unrelated to that of any other point.
+
+    Examples
+    --------
     >>> derive_seed(0, "rotation", 3) == derive_seed(0, "rotation", np.int64(3))
     True
     """
@@ -21,5 +39,20 @@ def derive_seed(seed: int, *coordinates: str | int | float) -> int:
 
 
 def generator(seed: int, *coordinates: str | int | float) -> np.random.Generator:
-    """The random stream of one point of a design."""
+    """The random stream of one point of a design.
+
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    seed
+        The experiment's seed, a whole number from 0.
+    *coordinates
+        What sets this point apart from the others, such as a condition's name and a repeat's number.
+
+    Returns
+    -------
+    numpy.random.Generator
+        A new generator, seeded by `derive_seed`.
+    """
     return np.random.default_rng(derive_seed(seed, *coordinates))

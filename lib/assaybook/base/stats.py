@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+lazy from scipy.special import stdtrit
+lazy from scipy.stats import binomtest
 
 from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
@@ -15,7 +16,17 @@ __all__ = ["Estimate", "bootstrap", "extreme", "mean_interval", "sd_ratio", "wil
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its interval. `f"{estimate:.2f}"` prints `0.50 [0.30, 0.70]`, if it has bounds."""
+    """A value with its interval. `f"{estimate:.2f}"` prints `0.50 [0.30, 0.70]`, if it has bounds.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Attributes
+    ----------
+    value
+        The estimate itself.
+    low, high
+        The ends of its interval, in the same unit. They are infinite if the data set no bound.
+    """
 
     value: float
     low: float
@@ -28,19 +39,32 @@ class Estimate:
 
 
 def wilson(successes: int, trials: int, *, level: float = 0.95) -> Estimate:
-    """A rate with Wilson's score interval.
+    """A rate with Wilson's score interval, which keeps a width when every trial comes out the same.
 
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    successes, trials
+        How many independent trials succeeded, and how many there were.
+    level
+        How often the interval should cover the true value.
+
+    Returns
+    -------
+    Estimate
+        The rate and its interval, as fractions.
+
+    Examples
+    --------
     >>> f"{wilson(20, 20):.2f}"
     '1.00 [0.84, 1.00]'
     """
     trials = whole_number(trials, "trials")
     if whole_number(successes, "successes", at_least=0) > trials:
         raise InputError(f"{successes} successes cannot come from {trials} trials")
-    z = NormalDist().inv_cdf((1 + level) / 2)
-    rate, pull = float(successes / trials), z * z / trials
-    centre = (rate + pull / 2) / (1 + pull)
-    half = z * (rate * (1 - rate) / trials + pull / (4 * trials)) ** 0.5 / (1 + pull)
-    return Estimate(rate, centre - half if successes else 0.0, centre + half if successes < trials else 1.0)
+    low, high = binomtest(successes, trials).proportion_ci(level, method="wilson")
+    return Estimate(float(successes / trials), float(low), float(high))
 
 
 def mean_interval(values: Any, *, level: float = 0.95) -> Estimate:
@@ -48,9 +72,25 @@ def mean_interval(values: Any, *, level: float = 0.95) -> Estimate:
 
     Equal values leave it no spread to use, and a few of them are no certainty. The interval is then the sign
     test's: a point if there are enough for `level` (six at 95%), and unbounded otherwise.
-    """
-    from scipy.special import stdtrit
+    Taught in :doc:`/notebooks/dissonance/paired_seeds`.
 
+    Parameters
+    ----------
+    values
+        Independent measurements, shape (n,).
+    level
+        How often the interval should cover the true value.
+
+    Returns
+    -------
+    Estimate
+        The mean and its interval, in the unit of `values`.
+
+    Examples
+    --------
+    >>> f"{mean_interval([1, 2, 3]):.2f}"
+    '2.00 [-0.48, 4.48]'
+    """
     sample = as_array(values, "values", ndim=1).astype(np.float64)
     if not len(sample):
         raise InputError("values is empty")
@@ -66,9 +106,20 @@ def sd_ratio(first: Any, second: Any, *, level: float = 0.95) -> Estimate:
     """One paired sample's standard deviation over the other's, with the interval of Pitman and Morgan.
 
     The interval is exact for normal pairs, however they are correlated. It needs three pairs to be bounded.
-    """
-    from scipy.special import stdtrit
+    Taught in :doc:`/notebooks/antispoof/seed_noise`.
 
+    Parameters
+    ----------
+    first, second
+        One value for each pair, both of shape (pairs,).
+    level
+        How often the interval should cover the true value.
+
+    Returns
+    -------
+    Estimate
+        The ratio, which is below 1 if `first` varies less. It is NaN if `second` does not vary.
+    """
     a, b = as_array(first, "first", ndim=1), as_array(second, "second", ndim=1)
     if len(a) != len(b) or not len(a):
         raise InputError(f"first and second must hold one value for each pair, not {len(a)} and {len(b)}")
@@ -87,10 +138,31 @@ def extreme(
     *,
     level: float = 0.95,
 ) -> Estimate:
-    """The largest (`pick=max`) or smallest (`pick=min`) of `estimate(sample, level=...)` over the samples.
+    """The largest or the smallest of several estimates, with an interval that allows for the choice.
 
     The largest of several noisy estimates is too large, so its lower end has Bonferroni's correction. Its upper
-    end needs none. For the smallest it is the other way round.
+    end needs none. For the smallest it is the other way round. Taught in :doc:`/notebooks/antispoof/main_table`.
+
+    Parameters
+    ----------
+    pick
+        `max` or `min`.
+    estimate
+        A function such as `mean_interval`, which is called as `estimate(sample, level=...)`.
+    samples
+        One sample for each of the quantities to choose among.
+    level
+        How often the interval should cover the true value.
+
+    Returns
+    -------
+    Estimate
+        The picked value, with an interval for the largest or smallest true value.
+
+    Examples
+    --------
+    >>> f"{extreme(max, mean_interval, [[1, 2, 3], [4, 5, 6]]):.1f}"
+    '5.0 [1.4, 7.5]'
     """
     samples = list(samples)
     plain = [estimate(sample, level=level) for sample in samples]
@@ -107,7 +179,30 @@ def bootstrap(
     level: float = 0.95,
     seed: int = 0,
 ) -> Estimate:
-    """`statistic(*samples)` with a percentile interval, resampling rows together or sample by sample."""
+    """Any statistic with a percentile interval, from drawing the rows again with replacement.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    statistic
+        A function that takes the samples and gives one number.
+    *samples
+        Arrays whose first axis runs over independent rows.
+    paired
+        True draws the same rows from every sample, and False draws from each by itself.
+    resamples
+        How often the rows are drawn.
+    level
+        How often the interval should cover the true value.
+    seed
+        Fixes the draws.
+
+    Returns
+    -------
+    Estimate
+        `statistic(*samples)`, and the middle share `level` of its resampled values. One row gives no bounds.
+    """
     arrays = [np.asarray(sample) for sample in samples]
     if paired and len({len(array) for array in arrays}) > 1:
         raise InputError("paired samples must have the same number of rows")

@@ -25,6 +25,8 @@ from assaybook.base.files import into_memory
 from assaybook.base.table_cells import MISSING, dots_are_decimal, parse_numbers, refuse_totals
 from assaybook.base.table_layout import BLANK, SAMPLE_LINES, Layout, find_layout, ragged_row
 
+__all__ = ["how_read", "read_table"]
+
 SEPARATORS = {",": ",", ";": ";", "|": "|", "tab": "\t", "space": " ", "\t": "\t", " ": " "}
 
 
@@ -40,8 +42,12 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a UTF-8 text table, which may be compressed as `.gz`, or a Parquet file.
 
+    Taught in :doc:`/book/manual/files`.
+
     Parameters
     ----------
+    path
+        The file.
     header
         Whether the first row names the columns. By default it does if words, or pandas' 0, 1, 2..., stand above
         numbers. Without one the columns are numbered from 0, and one with no name is "Unnamed: 0" or the like.
@@ -53,6 +59,11 @@ def read_table(
         Columns of codes, which stay as typed and get pandas' `category` type.
     as_text
         Keep every cell as typed, less surrounding spaces, so that "007" stays "007" and an empty cell is "".
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. Its `attrs` say how it was read, for `how_read` and for messages that name a line.
     """
     path, missing = Path(path), [missing] if isinstance(missing, str) else missing
     if separator not in (None, *SEPARATORS):
@@ -85,7 +96,20 @@ def read_table(
 
 
 def how_read(frame: pd.DataFrame) -> str:
-    """What `read_table` took a file to be, and each line that it left out, in sentences for a page."""
+    """Say what `read_table` took a file to be.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    frame
+        A table as `read_table` returned it.
+
+    Returns
+    -------
+    str
+        Sentences for a page: its size, header, separator and decimal mark, and each line that was left out.
+    """
     source = frame.attrs
     text = f"{Path(source['path']).name} has {len(frame):,} rows and {frame.shape[1]:,} column(s)"
     if "separator" not in source:

@@ -17,6 +17,8 @@ from assaybook.lab.inputs import Input
 from assaybook.lab.records import Cache, Record
 from assaybook.lab.trials import Function, Study, Trial
 
+__all__ = ["cases", "grid"]
+
 SAVE_RECORD_EVERY_SECONDS = 20
 RECOMPUTED_UNASKED_SECONDS = 600  # of a stale record's work
 
@@ -47,8 +49,22 @@ def fresh() -> bool:
 
 
 def cases(**axes: Any) -> list[dict[str, Any]]:
-    """Every combination of the arguments that are lists or ranges; the others are held fixed.
+    """A design: every combination of some arguments.
 
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    **axes
+        A study's arguments. Those that are lists or ranges vary, and the others are held fixed.
+
+    Returns
+    -------
+    list of dict
+        The keyword arguments of each trial. Two designs can be joined with `+`.
+
+    Examples
+    --------
     >>> cases(n=[10, 20], seed=0)
     [{'n': 10, 'seed': 0}, {'n': 20, 'seed': 0}]
     """
@@ -65,6 +81,9 @@ def grid(
 ) -> pd.DataFrame:
     """Run a study on every case of a design.
 
+    Each trial is read from the record, taken from the user's cache, or computed and kept there.
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
     Parameters
     ----------
     function
@@ -78,7 +97,8 @@ def grid(
 
     Returns
     -------
-    One row a case, in the design's order: its arguments (an `Input` by name), then its outputs.
+    pandas.DataFrame
+        One row a case, in the design's order: its arguments (an `Input` or a function by name), then its outputs.
     """
     marked, cache = Study.of(function), Cache(function)
     calls = [trials.with_defaults(function, case) for case in design]

@@ -13,10 +13,24 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import content_hash, replacing
 from assaybook.lab import project, sources
 
+__all__ = ["Input"]
+
 
 def registry() -> dict[str, dict[str, Any]]:
-    """Every entry of `data/registry`, by name."""
-    files = sorted((project.root() / "data/registry").glob("[!.]*.toml"))
+    """Every entry of `data/registry`, by name.
+
+    A copy of the book outlives the release that it came from, so the installed registry says where the library's
+    own recipes stand today.
+    """
+    entries, installed = _registry_in(project.root()), _registry_in(project.installed())
+    for name, entry in entries.items():
+        if entry.get("recipe", "").startswith("assaybook.") and "recipe" in installed.get(name, {}):
+            entries[name] = entry | {"recipe": installed[name]["recipe"]}
+    return entries
+
+
+def _registry_in(root: Path) -> dict[str, dict[str, Any]]:
+    files = sorted((root / "data/registry").glob("[!.]*.toml"))
     return {name: entry for file in files for name, entry in _entries(file, file.stat().st_mtime_ns).items()}
 
 
@@ -32,12 +46,26 @@ def _hash(path: Path, modified: int) -> str:
 
 @dataclass(frozen=True)
 class Input:
-    """A registered input. Its hash comes from the registry, so a record opens without the file itself."""
+    """A registered data set or model. Its hash comes from the registry, so a record opens without the file itself.
+
+    Taught in :doc:`/book/manual/data`.
+
+    Attributes
+    ----------
+    name
+        Its name in `data/registry`, as `assaybook data` lists it.
+
+    Examples
+    --------
+    >>> Input("fashion-resnet50").available
+    True
+    """
 
     name: str
 
     @property
     def entry(self) -> dict[str, Any]:
+        """Its entry in the registry: file, source, licence, credit, hash and any recipe."""
         entries = registry()
         if self.name not in entries:
             raise unknown("input", self.name, entries)
@@ -45,6 +73,7 @@ class Input:
 
     @property
     def sha256(self) -> str:
+        """The hash that the registry gives its file."""
         return self.entry["sha256"]
 
     @property
@@ -67,7 +96,13 @@ class Input:
         return self._local().exists() or self.cached.exists()
 
     def path(self) -> Path:
-        """The file: shipped, under $ASSAYBOOK_DATA, downloaded, or rebuilt earlier by `assaybook data`."""
+        """Find the file, and download it if it has an address.
+
+        Returns
+        -------
+        pathlib.Path
+            The file: shipped, under $ASSAYBOOK_DATA, downloaded, or rebuilt earlier by `assaybook data`.
+        """
         entry, local, cached = self.entry, self._local(), self.cached
         if local.exists():
             if _hash(local, local.stat().st_mtime_ns) != self.sha256:
@@ -94,7 +129,18 @@ class Input:
         raise InputError(f"{self.name!r} is not here as {entry['file']} under ASSAYBOOK_DATA; {remedy}")
 
     def rebuild(self, target: Path | None = None) -> Path:
-        """Run the recipe, into `target` or the user's cache."""
+        """Run the recipe.
+
+        Parameters
+        ----------
+        target
+            The file to write; by default one in the user's cache, where `path` finds it.
+
+        Returns
+        -------
+        pathlib.Path
+            The file that was written.
+        """
         if "recipe" not in self.entry:
             raise InputError(f"{self.name!r} has no recipe; it comes from {self.entry['source']}")
         target = target or self.cached

@@ -22,7 +22,7 @@ from assaybook.lab import project, trials
 from assaybook.lab.own_code import own_code
 from assaybook.lab.trials import Function, Study, Trial, leaves, named, study
 
-__all__ = ["Cache", "Record", "study"]
+__all__ = ["study"]
 
 FORMAT = 2
 DAMAGE = (OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)

@@ -13,13 +13,28 @@ import numpy as np
 from assaybook.base.errors import InputError
 lazy from assaybook.lab.inputs import Input
 
+__all__ = ["SPACES", "Space", "load_space"]
+
+#: The names of the five spaces that the kernel pages compare.
 SPACES = ("fashion-resnet50", "fashion-dinov2", "music-whisper", "music-logmel", "tunes-ngrams")
 FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """A pool of embeddings: read-only float32 `rows`, and for audio each row's track id in `groups`."""
+    """A pool of embeddings, from which an experiment draws its samples.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Attributes
+    ----------
+    title
+        Its data and encoder, for a figure.
+    rows
+        Read-only float32 embeddings of shape (samples, features).
+    groups
+        For audio, the track of each row; otherwise None.
+    """
 
     title: str
     rows: np.ndarray
@@ -31,7 +46,20 @@ class Space:
 
 @cache
 def load_space(source: Input) -> Space:
-    """The space that a registry entry names, read once in each process."""
+    """Read a shipped space, once in each process.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    source
+        Its entry in the registry, such as `Input("fashion-resnet50")`.
+
+    Returns
+    -------
+    Space
+        Its rows and any groups.
+    """
     return read_space(source.path())
 
 

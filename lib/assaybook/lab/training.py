@@ -1,5 +1,7 @@
 """What every training loop needs: a seed, checkpoints that survive a kill, and exact resumption.
 
+A loop with all three::
+
     with seeded(seed, "my-model"):
         model = Model()
         optimiser = torch.optim.AdamW(model.parameters())
@@ -30,12 +32,29 @@ from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
 from assaybook.base.seeds import derive_seed
 
+__all__ = ["seeded"]
+
 FORMAT = "assaybook-checkpoint-1"
 
 
 @contextmanager
 def seeded(seed: int, *coordinates: str | int | float) -> Iterator[None]:
-    """Seed torch's global generators for one point of a design, and put their state back afterwards."""
+    """Seed torch's global generators inside a `with` block, and put their state back afterwards.
+
+    Taught in :doc:`/notebooks/dissonance/adapter`.
+
+    Parameters
+    ----------
+    seed
+        The experiment's seed.
+    *coordinates
+        What sets this point of the design apart, as for `derive_seed`.
+
+    Yields
+    ------
+    None
+        The block has no value.
+    """
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(derive_seed(seed, *coordinates))
         yield

@@ -10,6 +10,8 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.lab import classroom, results
 from assaybook.page.text import listed, literal
 
+__all__ = ["Checker"]
+
 KINDS = {bool: "True or False", int: "a number", float: "a number", str: "a string", list: "a list"}
 
 
@@ -24,7 +26,14 @@ def plain_answer(answer: Any) -> Any:
 class Checker:
     """Tells a student whether an answer agrees with the book's, and never what the book's is.
 
-    `key` comes from `lab.classroom.seal`, and `names` holds the notebook's parameters as the student set them.
+    A student's notebook makes one in its first cells. Taught in :doc:`/book/manual/teaching`.
+
+    Parameters
+    ----------
+    key
+        The sealed answers, which `assaybook classroom` writes into the notebook.
+    names
+        The notebook's variables, among them its parameters as the student set them.
     """
 
     def __init__(self, key: str, names: Mapping[str, Any]) -> None:
@@ -37,10 +46,32 @@ class Checker:
         }
 
     def __call__(self, name: str, answer: Any) -> None:
+        """Show the verdict on an answer.
+
+        Parameters
+        ----------
+        name
+            The exercise.
+        answer
+            The student's answer: a number, truth value or string, or a flat list of them.
+        """
         display({"text/markdown": self.verdict(name, answer)}, raw=True)
 
     def verdict(self, name: str, answer: Any) -> str:
-        """What to tell the student, as Markdown."""
+        """Judge an answer.
+
+        Parameters
+        ----------
+        name
+            The exercise.
+        answer
+            The student's answer: a number, truth value or string, or a flat list of them.
+
+        Returns
+        -------
+        str
+            What to tell the student, as Markdown.
+        """
         if name not in self._answers:
             raise unknown("exercise", name, self._answers)
         right, tolerance = self._answers[name]["value"], self._answers[name]["tolerance"]

@@ -32,7 +32,13 @@ class Page:
     """One notebook's page. Making it reserves the spot for the answer and the lead figure, which come later.
 
     Every number handed to `keep`, `figure`, `chart`, `table` or `claim` goes into `results.json`. The tests
-    require it to stay within `atol + rtol * |stored|` of the stored value, unless `check` is False.
+    require it to stay within `atol + rtol * abs(stored)` of the stored value, unless `check` is False.
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    name
+        The notebook's path under `notebooks/`, such as `"kernels/audit"`.
     """
 
     def __init__(self, name: str) -> None:
@@ -49,23 +55,57 @@ class Page:
         jupyterlab.keep_solutions_folded()
 
     def say(self, markdown: str) -> None:
-        """Show a result sentence. Wrap a user's text in `literal`."""
+        """Show a result sentence.
+
+        Parameters
+        ----------
+        markdown
+            The sentence. Wrap a user's text in `literal`.
+        """
         self._show({"text/markdown": markdown}, "sentence")
 
     def answer(self, markdown: str) -> None:
-        """Put the page's answer at its top."""
+        """Put the page's answer at its top.
+
+        Parameters
+        ----------
+        markdown
+            Two or three sentences. Wrap a user's text in `literal`.
+        """
         self._results["answer"] = unescape(markdown)
         self._show({"text/markdown": markdown}, "answer", lead=True)
 
     def keep(
         self, name: str, value: Any, *, rtol: float = RTOL, atol: float = ATOL, check: bool = True
     ) -> None:
-        """Store a number, array, table or result object."""
+        """Store a value without showing it.
+
+        Parameters
+        ----------
+        name
+            What it is stored under in `results.json`.
+        value
+            A number, array, table or result object.
+        rtol, atol
+            How far a later run may move it, relative to its size and absolutely.
+        check
+            False for what cannot repeat, such as a timing.
+        """
         tolerance = {"rtol": rtol, "atol": atol} if check else None
         self._results["values"][name] = {"tolerance": tolerance, "value": results.plain(value)}
 
     def exercise(self, name: str, answer: Any, *, rtol: float = RTOL, atol: float = ATOL) -> None:
-        """Store an exercise's answer, and the tolerance within which a student's counts as right."""
+        """Store an exercise's answer.
+
+        Parameters
+        ----------
+        name
+            The exercise, as the student's check names it.
+        answer
+            A number, truth value or string, or a flat list of them.
+        rtol, atol
+            How far off a student's answer may be, relative to its size and absolutely.
+        """
         self.keep(classroom.EXERCISE + name, exercises.plain_answer(answer), rtol=rtol, atol=atol)
 
     def figure(
@@ -79,7 +119,25 @@ class Page:
         lead: bool = False,
         **tolerance: Any,
     ) -> None:
-        """Show a matplotlib or seaborn figure, and store `data`, the series that it plots."""
+        """Show a figure, and close it.
+
+        Parameters
+        ----------
+        name
+            What it is stored under in `results.json`.
+        figure
+            A matplotlib figure or axes, or a seaborn grid.
+        caption
+            What to see in it, as Markdown.
+        alt
+            What it shows, for a reader who cannot see it.
+        data
+            The series that it plots, which are stored.
+        lead
+            Whether it goes to the top of the page, under the answer.
+        **tolerance
+            `rtol`, `atol` and `check`, as for `keep`.
+        """
         self.keep(name, data, **tolerance)
         image, width = theme.png(figure.figure)
         bundle = {"image/png": base64.b64encode(image).decode()}
@@ -98,7 +156,25 @@ class Page:
         lead: bool = False,
         **tolerance: Any,
     ) -> None:
-        """Show an Altair chart, whose sliders and selectors work with no kernel, and store `data`."""
+        """Show a chart whose sliders and selectors work with no kernel.
+
+        Parameters
+        ----------
+        name
+            What it is stored under in `results.json`.
+        chart
+            An Altair chart.
+        caption
+            What to see in it, as Markdown.
+        alt
+            What it shows, for a reader who cannot see it.
+        data
+            The series that it plots, which are stored.
+        lead
+            Whether it goes to the top of the page, under the answer.
+        **tolerance
+            `rtol`, `atol` and `check`, as for `keep`.
+        """
         import altair
 
         self.keep(name, data, **tolerance)
@@ -118,18 +194,52 @@ class Page:
         formats: Mapping[str, str] | None = None,
         **tolerance: Any,
     ) -> None:
-        """Show and store a table. `formats` maps a column to a format such as `".2f"`."""
+        """Show and store a table.
+
+        Parameters
+        ----------
+        name
+            What it is stored under in `results.json`.
+        frame
+            The table, with the columns that name a row first.
+        caption
+            What to see in it.
+        formats
+            For some columns, a format such as `".2f"`.
+        **tolerance
+            `rtol`, `atol` and `check`, as for `keep`.
+        """
         self.keep(name, frame, **tolerance)
         self._show(
             {"text/html": media.table(frame, caption, formats or {})}, "table", metadata={"name": name}
         )
 
     def audio(self, samples: Any, sample_rate: int, label: str) -> None:
-        """Show a player for mono sound."""
+        """Show a player.
+
+        Parameters
+        ----------
+        samples
+            Mono sound of shape (samples,).
+        sample_rate
+            Its rate in Hz.
+        label
+            What the reader will hear.
+        """
         self._show({"text/html": media.player(samples, sample_rate, label)}, "audio")
 
     def download(self, filename: str, content: str | bytes, label: str) -> None:
-        """Offer a file as a link. `assaybook run` also leaves it beside the page."""
+        """Offer a file as a link. `assaybook run` also leaves it beside the page.
+
+        Parameters
+        ----------
+        filename
+            Its name, with no folder.
+        content
+            Its text or bytes.
+        label
+            The words of the link.
+        """
         if Path(filename).name != filename:
             raise InputError(f"{filename!r} must be a bare file name")
         data = content.encode(errors="replace") if isinstance(content, str) else content
@@ -153,7 +263,7 @@ class Page:
         atol: float = ATOL,
         check: bool = True,
     ) -> str:
-        """Judge a claim by its criterion, and return the verdict.
+        """Judge a claim by its criterion.
 
         Parameters
         ----------
@@ -167,6 +277,13 @@ class Page:
             What stood in for the paper's data or model; None if this is the paper's own set-up.
         applies
             False when the parameters leave the claim's conditions.
+        rtol, atol, check
+            As for `keep`.
+
+        Returns
+        -------
+        str
+            The verdict, such as `"consistent"`.
         """
         own = [key for key, claim in self._claims.items() if claim.notebook == self.name.partition("/")[2]]
         if name not in own:

@@ -25,7 +25,20 @@ def _slots() -> dict[str, int]:
 
 
 def colour(name: str) -> str:
-    """The colour that a kernel, estimator or condition keeps on every page (`book/PAPER/colours.toml`)."""
+    """The colour that a kernel, estimator or condition keeps on every page.
+
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    name
+        A name in `book/PAPER/colours.toml`, or `"own"` for the user's own method.
+
+    Returns
+    -------
+    str
+        The colour as `#rrggbb`.
+    """
     if name == "own":
         return OWN_COLOUR
     if name not in _slots():
