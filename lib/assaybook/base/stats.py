@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 lazy from scipy.special import stdtrit
-lazy from scipy.stats import binomtest
 
 from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
@@ -63,8 +63,12 @@ def wilson(successes: int, trials: int, *, level: float = 0.95) -> Estimate:
     trials = whole_number(trials, "trials")
     if whole_number(successes, "successes", at_least=0) > trials:
         raise InputError(f"{successes} successes cannot come from {trials} trials")
-    low, high = binomtest(successes, trials).proportion_ci(level, method="wilson")
-    return Estimate(float(successes / trials), float(low), float(high))
+    # SciPy's binomtest has this interval too, but takes milliseconds, and a page forms hundreds.
+    z = NormalDist().inv_cdf((1 + level) / 2)
+    rate, pull = float(successes / trials), z * z / trials
+    centre = (rate + pull / 2) / (1 + pull)
+    half = z * (rate * (1 - rate) / trials + pull / (4 * trials)) ** 0.5 / (1 + pull)
+    return Estimate(rate, centre - half if successes else 0.0, centre + half if successes < trials else 1.0)
 
 
 def mean_interval(values: Any, *, level: float = 0.95) -> Estimate:
