@@ -15,6 +15,7 @@ Z = RNG.normal(size=(600, 24)).astype(np.float32) + 2
 Z[1] = Z[0]
 CALLS = {
     **{name: partial(kernels.mmd_test, kernel=name) for name in kernels.KERNELS},
+    "function": partial(kernels.mmd_test, kernel=lambda a, b: np.tanh(a) @ np.tanh(b).T),
     "groups": partial(kernels.mmd_test, groups=np.arange(600) // 5),
     "mmdagg": partial(kernels.mmdagg, count=3, permutations=199),
     "mmdagg, published": partial(
@@ -42,6 +43,11 @@ def test_torch_agrees_with_numpy(monkeypatch, name, dtype, device):
         assert found.value == pytest.approx(expected.value, rel=1e-3)
     else:
         assert found.p_value == pytest.approx(expected.p_value, abs=0.011 if "mmdagg" in name else 1e-9)
+
+
+def test_auto_is_a_gpu_if_there_is_one():
+    assert Backend.chosen("auto").on_gpu == torch.cuda.is_available()
+    assert not Backend.chosen(None, Z).on_gpu
 
 
 @needs_cuda

@@ -54,3 +54,9 @@ def test_cmmd_scales_its_rows_to_unit_length():
     a, b = (rows / np.linalg.norm(rows, axis=1, keepdims=True) for rows in (x, y))
     means = [np.exp(-np.sum((p[:, None] - q) ** 2, -1) / 200).mean() for p, q in [(a, a), (b, b), (a, b)]]
     assert kernels.cmmd(x, y, biased=True).value == pytest.approx(1000 * np.dot(means, [1, 1, -2]))
+
+
+def test_a_score_formats_like_its_number():
+    score = kernels.kid([0, 1], [2, 3])
+    assert (f"{score:.2f}", float(score), f"{score}") == ("297.50", 297.5, repr(score))
+    assert f"{kernels.kid_subsets([0, 1], [2, 3]):>7.1f}" == "  297.5"

@@ -16,7 +16,7 @@ from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import generator
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import Rule, Statistics, mmd_statistics
-from assaybook.kernels.families import DistanceKernel, Gaussian, Kernel, L1Exponential, as_kernel
+from assaybook.kernels.families import DistanceKernel, Gaussian, Kernel, L1Exponential, as_kernel, as_list
 from assaybook.kernels.pool import Metric, Pool, Tile
 from assaybook.kernels.results import TestResult, as_level, p_value
 from assaybook.kernels.samples import Samples, check_relabellings, splits
@@ -94,7 +94,7 @@ def mmdagg(
         low, high = (p_value(-_ranks(results, lean).min(axis=0)) for lean in (-1, 1))
         return [low <= alpha < high or result.is_coarse() for result in results]
 
-    rules = _rules(families, count, GRIDS[grid], shrink=Gaussian)
+    rules = _rules(families, count, GRIDS[grid], narrowed=Gaussian)
     results = mmd_statistics(samples, rules, first, Backend.chosen(device, x, y), doubtful, paired=paired)
     p_values = _ranks(results) / (1 + permutations)
     evidence = -np.log(np.maximum(p_values.min(axis=0), 0.5 / (1 + permutations)))
@@ -151,14 +151,16 @@ def mmd_fuse(
         unsure = not (abs(values[1:] - values[0]) > error).all()
         return [unsure or result.is_coarse() for result in results]
 
-    rules = _rules(families, count, _fuse_grid, shrink=L1Exponential)
+    rules = _rules(families, count, _fuse_grid, narrowed=L1Exponential)
     values, error = fused(mmd_statistics(samples, rules, first, Backend.chosen(device, x, y), doubtful))
     method = f"{len(rules)} kernels; {samples}; {permutations} permutations, seed {seed}"
     return TestResult("MMD-FUSE", float(values[0]), p_value(values, error), alpha, method, values[1:])
 
 
 def _swaps(samples: Samples, resampling: str) -> bool:
-    possible = samples.sizes == samples.group_counts == samples.sizes[::-1]
+    """Whether to resample by swapping the rows of pairs."""
+    n, m = samples.sizes
+    possible = n == m and samples.group_counts == (n, m)
     if resampling not in (choices := ("auto", "permutation", "swap")):
         raise unknown("resampling", resampling, choices)
     if resampling == "swap" and not possible:
@@ -169,30 +171,36 @@ def _swaps(samples: Samples, resampling: str) -> bool:
 def _ranks(results: list[Statistics], lean: int = 0) -> np.ndarray:
     """For each kernel, how many of the first batch reach the observed value, then each of the second batch.
 
-    The first batch includes the observed value. `lean` settles near-ties for (−1) or against (1) rejection.
+    The first batch includes the observed value. Values within rounding of each other count as ties, unless
+    `lean` settles them all for (−1) or against (1) rejection.
     """
+    observed_lean, second_lean = (1, -1) if lean == 0 else (lean, lean)
     ranks = []
     for result in results:
         batch, second = np.split(result.values[1:], 2)
-        observed = result.values[0] - result.error * (lean or 1)
+        observed = result.values[0] - observed_lean * result.error
         ordered = np.sort(np.append(batch, result.values[0]))
-        reached = len(ordered) - np.searchsorted(ordered, second + result.error * (lean or -1))
+        reached = len(ordered) - np.searchsorted(ordered, second + second_lean * result.error)
         ranks.append([1 + (batch >= observed).sum(), *reached.tolist()])
     return np.array(ranks)
 
 
-def _rules(families: Sequence[str | Kernel], count: int, grid: Grid, *, shrink: type) -> list[Rule]:
-    """A rule for each family and bandwidth. The authors write the family `shrink` with a factor √2 more."""
+def _rules(families: Sequence[str | Kernel], count: int, grid: Grid, *, narrowed: type) -> list[Rule]:
+    """A rule for each family and bandwidth. The authors write the family `narrowed` with σ√2 for our σ."""
     count, bandwidths = whole_number(count, "count", at_least=2), cache(grid)
 
     def rule(family: DistanceKernel, index: int, pool: Pool) -> Kernel:
         sigma = float(bandwidths(pool, family.metric, count)[index])
-        return replace(family, scale=1.0, bandwidth=sigma / math.sqrt(1 + isinstance(family, shrink)))
+        if isinstance(family, narrowed):
+            sigma /= math.sqrt(2)
+        return replace(family, scale=1.0, bandwidth=sigma)
 
-    chosen = [as_kernel(family) for family in ([families] if isinstance(families, str) else families)]
+    chosen = [as_kernel(family) for family in as_list(families)]
     kept = [family for family in chosen if isinstance(family, DistanceKernel)]
     if not kept or kept != chosen:
-        raise InputError("families must name one or more kernels with a bandwidth; the cubic kernel has none")
+        raise InputError(
+            "families must name one or more kernels with a bandwidth; the cubic kernel has none, nor has a function"
+        )
     return [partial(rule, family, index) for family in kept for index in range(count)]
 
 
@@ -223,9 +231,10 @@ def _fuse_grid(pool: Pool, metric: Metric, count: int) -> np.ndarray:
     """As in the authors' code, each row's distance to itself counts, and zeros count as the median."""
     distances = _ascending(pool.distances(metric), metric)
     pool.check_resolved(float(distances[0]), metric)  # only float64 tells a duplicate from a neighbour
-    rows = (1 + math.isqrt(1 + 8 * len(distances))) // 2
+    rows = (1 + math.isqrt(1 + 8 * len(distances))) // 2  # so many rows have this many pairs
     distances = np.concatenate([np.zeros(rows, distances.dtype), distances])
-    median = distances[(len(distances) - 1) // 2 : len(distances) // 2 + 1].mean() or pool.median(metric)
+    middle = distances[(len(distances) - 1) // 2 : len(distances) // 2 + 1]
+    median = middle.mean() if middle.any() else pool.median(metric)
     distances = np.sort(np.where(distances == 0, median, distances))
     low, high = (float(distances[int(len(distances) * share)]) for share in (0.05, 0.95))
     return np.linspace(low / 2, 2 * high, count)

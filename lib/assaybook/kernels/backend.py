@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 
 
@@ -20,14 +21,17 @@ class Backend:
         """The backend for `device`; for None, the GPU that holds one of `inputs`, or else the CPU."""
         if device is None:
             device = next((array.device for array in inputs if getattr(array, "is_cuda", False)), "cpu")
-        if str(device) == "cpu":
+        if str(device) == "cpu":  # decided without loading torch
             return cls()
-        if str(device).partition(":")[0] != "cuda":
-            raise InputError(f"device must be 'cpu' or a CUDA device, not {device!r}; the tests need float64")
+        device = choose_device(device)
+        if device.type == "cpu":
+            return cls()
+        if device.type != "cuda":
+            raise InputError(
+                f"device must be 'cpu' or a CUDA device, not {str(device)!r}; the tests need float64"
+            )
         import torch
 
-        if not torch.cuda.is_available():
-            raise InputError(f"device is {str(device)!r}, but torch finds no CUDA device")
         return cls(torch, device)
 
     @property

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from assaybook.base.errors import InputError
+from assaybook.base.progress import progress
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.families import Kernel
 from assaybook.kernels.pool import NeedsFloat64, Pool, Tile
@@ -27,6 +28,8 @@ VALUE_ROUNDING, SUM_ROUNDING = 32, 200
 SMALL_WORK = 2e7
 # Smaller kernel values have squares of 0 even in float64, so their rounding cannot be bounded and they count as ties.
 UNDERFLOW = 1e-150
+# A pass over more rows than this shows its progress.
+LONG_PASS_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Statistics:
     values: np.ndarray
     error: float  # bounds the rounding in a difference of two values near the observed one
     norm: float  # the kernel matrix's Frobenius norm
+
+    def has_near_tie(self) -> bool:
+        """Whether a relabelled value lies within rounding of the observed one."""
+        return bool((abs(self.values[1:] - self.values[0]) <= self.error).any())
 
     def is_coarse(self) -> bool:
         """Whether rounding may exceed a hundredth of both the null's spread and the observed value."""
@@ -64,8 +71,9 @@ def mmd_statistics(
 
     results: dict[int, Statistics] = {}
     again = list(range(len(rules)))
+    multiplications = sum(samples.sizes) ** 2 * (samples.width + len(first) * len(rules))
     with np.errstate(all="ignore"):
-        if doubtful and sum(samples.sizes) ** 2 * (samples.width + len(first) * len(rules)) > SMALL_WORK:
+        if doubtful and multiplications > SMALL_WORK:
             with suppress(NeedsFloat64):
                 results = dict(enumerate(run("float32", rules)))
                 again = np.flatnonzero(doubtful(list(results.values()))).tolist()
@@ -88,7 +96,12 @@ def kernel_tiles(pool: Pool, kernels: Sequence[Kernel], *, skip: int = 0) -> Ite
     offsets = [kernel.offset(pool) for kernel in kernels]
     height, width = (min(side, pool.size) for side in pool.tile_shape)
     space = pool.backend.empty((len(kernels) * height * width,), pool.dtype)
-    for tile in (tile for tile in pool.tiles() if tile.columns.stop > skip):
+    tiles = pool.tiles()
+    if pool.size > LONG_PASS_ROWS:
+        tiles = progress(tiles, "Pairs of rows", total=len(pool.corners()))
+    for tile in tiles:
+        if tile.columns.stop <= skip:
+            continue
         values = space[: len(kernels) * tile.shape[0] * tile.shape[1]].reshape(len(kernels), *tile.shape)
         for kernel, offset, out in zip(kernels, offsets, values, strict=True):
             kernel.fill(tile, out)
@@ -98,31 +111,40 @@ def kernel_tiles(pool: Pool, kernels: Sequence[Kernel], *, skip: int = 0) -> Ite
 
 
 def _one_pass(pool: Pool, kernels: Sequence[Kernel], first: np.ndarray) -> list[Statistics]:
+    """MMD² is xᵀKx / `xx` + yᵀKy / `yy` − 2 xᵀKy / nm for the 0/1 labels x = w + `share` and y = 1 − x.
+
+    `share` is the first set's share of the rows, and `xx` and `yy` count the pairs within each set.
+    Expanding in w gives a quadratic, a linear and a constant term.
+    """
     backend, sizes = pool.backend, pool.samples.group_sizes
     if pool.paired:
-        c = np.full(len(first), 0.5)
+        share = np.full(len(first), 0.5)
     else:
         n, m, xx, yy = _pair_counts(first, sizes)
-        c = np.round(n / (n + m) * 2**22) / 2**22  # so that c and 1 − c are exact in float32
+        share = np.round(n / (n + m) * 2**22) / 2**22  # so that it and the rest are exact in float32
         first = pool.samples.by_row(first)
+    rest = 1 - share
     weights = backend.empty(first.shape, pool.dtype)
     weights[:] = backend.array(first)
-    weights -= backend.array(c.astype(pool.dtype))[:, None]
+    weights -= backend.array(share.astype(pool.dtype))[:, None]
     quadratic, row_sums, blocks, squares = _sums(pool, kernels, weights)
     totals = 2 * blocks.sum(axis=1)
 
     if pool.paired:
-        scale = np.full(len(first), 4 / (first.shape[1] * (first.shape[1] - 1)))
+        pairs = first.shape[1]
+        scale = np.full(len(first), 4 / (pairs * (pairs - 1)))
         values = quadratic * scale
     else:
         linear = backend.numpy(backend.array(row_sums.astype(pool.dtype)) @ weights.T)
         scale = 1 / xx + 1 / yy + 2 / (n * m)
+        linear_scale = share / xx - rest / yy - (1 - 2 * share) / (n * m)
+        constant_scale = share**2 / xx + rest**2 / yy - 2 * share * rest / (n * m)
         values = quadratic * scale
-        values += linear * 2 * (c / xx - (1 - c) / yy - (1 - 2 * c) / (n * m))
-        values += totals[:, None] * (c**2 / xx + (1 - c) ** 2 / yy - 2 * c * (1 - c) / (n * m))
+        values += linear * 2 * linear_scale
+        values += totals[:, None] * constant_scale
         # The observed labels come in long runs, along which float32 sums drift. The blocks' sums are float64.
         values[:, 0] = 2 * blocks @ [1 / xx[0], -1 / (n[0] * m[0]), 1 / yy[0]]
-    unit = scale[0] * c[0] * (1 - c[0]) * sizes.max()
+    unit = scale[0] * share[0] * rest[0] * sizes.max()
     return [_with_error(pool, *row, unit) for row in zip(kernels, values, squares, totals, strict=True)]
 
 
@@ -136,18 +158,18 @@ def _sums(pool: Pool, kernels: Sequence[Kernel], weights: Any) -> list[np.ndarra
         squares += 2 * xp.linalg.vecdot(flat, flat)
         if pool.paired:
             with_x[:, rows] += xp.einsum("kij->ki", values)  # only the total is used
+            # From rows to pairs (x, y): k(x, x′) + k(y, y′) − k(x, y′) − k(y, x′).
             values = values[:, ::2] - values[:, 1::2]
             values = values[:, :, ::2] - values[:, :, 1::2]
             rows, columns = (slice(part.start // 2, part.stop // 2) for part in (rows, columns))
         else:
-            edge = max(n - columns.start, 0)
+            edge = max(n - columns.start, 0)  # where the second set's columns begin
             with_x[:, rows] += values[:, :, :edge].sum(2, dtype=xp.float64)
             with_y[:, rows] += values[:, :, edge:].sum(2, dtype=xp.float64)
             with_earlier[:, columns] += xp.einsum("kij->kj", values)
-        partial = (weights[:, columns] @ values.reshape(-1, values.shape[2]).T).reshape(
-            len(weights), count, -1
-        )
-        quadratic += 2 * xp.einsum("pki,pi->pk", partial, weights[:, rows])
+        stacked = values.reshape(-1, values.shape[2])  # so that one product serves every kernel
+        weighted = (weights[:, columns] @ stacked.T).reshape(len(weights), count, -1)
+        quadratic += 2 * xp.einsum("pki,pi->pk", weighted, weights[:, rows])
     blocks = xp.stack([with_x.sum(1), with_y[:, :n].sum(1), with_y[:, n:].sum(1)], 1)
     return [backend.numpy(part) for part in (quadratic.T, with_x + with_y + with_earlier, blocks, squares)]
 
@@ -173,7 +195,8 @@ def _with_error(
         floor = unit * np.sqrt(pairs) * 1e-11  # for values whose squares underflow
     else:
         # Here the bound only says what counts as a tie. One far outlier must not widen it.
-        sensitivity, floor = kernel.sensitivity(pool, pool.typical_norm), 32 * np.sqrt(squares / pairs)
+        sensitivity = kernel.sensitivity(pool, pool.typical_norm)
+        floor = 32 * np.sqrt(squares / pairs)
     of_values = VALUE_ROUNDING * sensitivity * (unit * norm + abs(values[0]))
     of_sums = SUM_ROUNDING * (unit * np.sqrt(squares) + abs(values[0]))
     error = max(np.finfo(pool.dtype).eps / 2 * (of_values + of_sums + floor), UNDERFLOW)

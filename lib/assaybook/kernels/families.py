@@ -5,6 +5,7 @@ the pooled rows. The notebook kernels/kernel_families compares them.
 """
 
 import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -12,9 +13,11 @@ import numpy as np
 
 from assaybook.base.checks import real_number
 from assaybook.base.errors import InputError, unknown
+from assaybook.base.own import own_name
+from assaybook.kernels.own import FunctionKernel
 from assaybook.kernels.pool import Metric, Pool, Tile
 
-# Exponents stop here, because subnormal numbers slow a matrix product many times over.
+# Exponents stop here, by the bytes in a number, because subnormal numbers slow a matrix product many times over.
 LOWEST_EXPONENT = {4: -60.0, 8: -650.0}
 
 
@@ -32,7 +35,7 @@ class Cubic:
         return 0.0
 
     def fill(self, tile: Tile, out: Any) -> None:
-        """The kernel less its value at the pool's centre, expanded so that nothing cancels."""
+        """The kernel less its value at the pool's centre: (base + step)³ − base³, expanded so that nothing cancels."""
         pool, centre = tile.pool, tile.pool.centre.astype(np.float64)
         base = 1 + float(centre @ centre) / pool.width
         step = tile.products + pool.along_centre[tile.rows, None]
@@ -62,8 +65,9 @@ class DistanceKernel:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None or name != "bandwidth":
-                object.__setattr__(self, name, real_number(value, name, low=0, inclusive=False))
+            if name == "bandwidth" and value is None:
+                continue
+            object.__setattr__(self, name, real_number(value, name, low=0, inclusive=False))
         if self.bandwidth is not None and self.scale != 1:
             raise InputError("give either scale or bandwidth, not both")
 
@@ -81,7 +85,9 @@ class DistanceKernel:
         """Where the bandwidth comes from, for a report."""
         if self.bandwidth is not None:
             return ""
-        return " from the pooled median" + f" at scale {self.scale:g}" * (self.scale != 1)
+        if self.scale == 1:
+            return " from the pooled median"
+        return f" from the pooled median at scale {self.scale:g}"
 
     def fit(self, pool: Pool) -> Self:
         """This kernel with its bandwidth filled in."""
@@ -186,8 +192,13 @@ class RationalQuadratic(DistanceKernel):
         _decay(xp, xp.log1p(distance * (0.5 / self.shape / sigma / sigma)), 1 / self.shape, out)
 
 
-Kernel = Cubic | DistanceKernel
+#: The type of a kernel object, such as `Cubic()` or `Gaussian(scale=0.05)`. Wherever one is taken, so is a name
+#: from `KERNELS`, or a function `k(a, b)` that maps two matrices of rows to the matrix of its values.
+Kernel = Cubic | DistanceKernel | FunctionKernel
+GivenKernel = str | Kernel | Callable[[np.ndarray, np.ndarray], Any]
+GivenKernels = Mapping[str, GivenKernel] | Iterable[GivenKernel] | GivenKernel
 
+#: The kernels that have a name, each with its default settings.
 KERNELS: dict[str, Kernel] = {
     "cubic": Cubic(),
     "gaussian": Gaussian(),
@@ -198,9 +209,36 @@ KERNELS: dict[str, Kernel] = {
 }
 
 
-def as_kernel(kernel: str | Kernel) -> Kernel:
+def as_kernel(kernel: GivenKernel) -> Kernel:
+    """The kernel that a user means by a name, an object or a function."""
     if isinstance(kernel, Kernel):
         return kernel
+    if isinstance(kernel, type):
+        raise InputError(f"kernel is the class {kernel.__name__}; pass an object, {kernel.__name__}()")
+    if callable(kernel):
+        return FunctionKernel(kernel)
     if isinstance(kernel, str) and kernel in KERNELS:
         return KERNELS[kernel]
     raise unknown("kernel", kernel, KERNELS)
+
+
+def named_kernels(kernels: GivenKernels) -> dict[str, Kernel]:
+    """One or more kernels by name. Outside a mapping, a function has its own name, and anything else its text."""
+    if isinstance(kernels, Mapping):
+        named = {name: as_kernel(kernel) for name, kernel in kernels.items()}
+    else:
+        named = {}
+        for given in as_list(kernels):
+            name, kernel = own_name(given) if callable(given) else str(given), as_kernel(given)
+            if named.setdefault(name, kernel) != kernel:
+                raise InputError(f"two kernels are called {name!r}; name them in a dictionary")
+    if not named:
+        raise InputError("kernels is empty")
+    return named
+
+
+def as_list(kernels: Any) -> list[GivenKernel]:
+    """Several kernels as they are, or one as a list of one."""
+    if isinstance(kernels, str) or not isinstance(kernels, Iterable):
+        return [kernels]
+    return list(kernels)

@@ -6,13 +6,14 @@ If Σ₁ = AᵀA and Σ₂ = BᵀB, the last trace is the sum of the singular va
 columns, A and B are the centred rows, so no d × d matrix appears. All of it runs on the CPU.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from assaybook.base.errors import InputError
+from assaybook.base.progress import progress
 from assaybook.kernels.results import Score, TestResult, as_level, p_value
 from assaybook.kernels.samples import Samples, splits
 
@@ -21,6 +22,8 @@ TIE = 1e-7
 # With more rows a side than this, relabellings are first scored in float32.
 SCREENED_ROWS = 400
 FEWEST_RECHECKS = 4
+# A test whose eigenproblems have more rows than this shows its progress.
+LONG_TEST_ROWS = 1000
 
 Distance = Callable[[np.ndarray], float]  # of a relabelling
 
@@ -61,30 +64,31 @@ def frechet_test(
     rows /= unit
     gram = rows @ rows.T if len(rows) <= 2 * samples.width else None
     exact = _from_scatter(rows) if gram is None else _from_gram(gram)
-    rough = (
-        _from_gram(gram.astype(np.float32))
-        if gram is not None and min(samples.sizes) > SCREENED_ROWS
-        else None
-    )
+    rough = None
+    if gram is not None and min(samples.sizes) > SCREENED_ROWS and permutations > 4 * FEWEST_RECHECKS:
+        rough = _from_gram(gram.astype(np.float32))
+    is_long = min(samples.width, *samples.sizes) > LONG_TEST_ROWS
     # One eigenproblem gains little from threads, so each thread takes relabellings of its own.
     blas = ThreadpoolController().select(user_api="blas")
     threads = min((library["num_threads"] for library in blas.info()), default=1)
     with blas.limit(limits=1), ThreadPoolExecutor(threads) as workers:
-        if rough and permutations > 4 * FEWEST_RECHECKS:
-            values = _screened(workers, rough, exact, first) * unit**2
-        else:
-            values = np.array(list(workers.map(exact, first))) * unit**2
+        results: Iterator[float] = workers.map(rough or exact, first)
+        if is_long:
+            results = progress(results, "Fréchet test", total=len(first))
+        values = np.array(list(results))
+        if rough:
+            _make_exact(values, workers, exact, first)
+    values *= unit**2
     tie = TIE * unit**2 * np.vdot(rows, rows) / len(rows)
     method = f"squared Fréchet distance, ddof = 1; {samples}; {permutations} permutations, seed {seed}"
     return TestResult("Fréchet test", float(values[0]), p_value(values, tie), alpha, method, values[1:])
 
 
-def _screened(workers: Executor, rough: Distance, exact: Distance, first: np.ndarray) -> np.ndarray:
-    """Rough distances, made exact outwards from the observed one to five times the largest error met.
+def _make_exact(values: np.ndarray, workers: Executor, exact: Distance, first: np.ndarray) -> None:
+    """Replace rough distances by exact ones, outwards from the observed one to five times the largest error met.
 
     If that error is not small beside the spread of the distances, all of them are made exact.
     """
-    values = np.array(list(workers.map(rough, first)))
     gaps, spread = abs(values - values[0]), values[1:].std()
     unchecked, error = np.ones(len(first), bool), 0.0
     batch = np.argsort(gaps, kind="stable")[:FEWEST_RECHECKS]
@@ -93,7 +97,6 @@ def _screened(workers: Executor, rough: Distance, exact: Distance, first: np.nda
         error = max(error, abs(checked - values[batch]).max())
         values[batch], unchecked[batch] = checked, False
         batch = np.flatnonzero(unchecked & ((gaps <= 5 * error) | (error > spread / 20)))
-    return values
 
 
 def _factor(centred: np.ndarray) -> np.ndarray:
@@ -106,7 +109,9 @@ def _root(scatter: np.ndarray) -> np.ndarray:
     from scipy.linalg.lapack import dpstrf
 
     upper, pivots, rank, _ = dpstrf(scatter)
-    return np.triu(upper)[: max(rank, 1), np.argsort(pivots)] * (rank > 0)
+    if rank == 0:
+        return np.zeros((1, len(scatter)))
+    return np.triu(upper)[:rank, np.argsort(pivots)]
 
 
 def _sides(first: np.ndarray) -> list[np.ndarray]:

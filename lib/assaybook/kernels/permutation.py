@@ -1,12 +1,10 @@
 """The exact permutation test on the unbiased MMD². The notebook kernels/sensitivity_grid teaches it."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
-from assaybook.base.errors import InputError
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import Statistics, mmd_statistics
-from assaybook.kernels.families import Kernel, as_kernel
+from assaybook.kernels.families import GivenKernel, GivenKernels, Kernel, as_kernel, named_kernels
 from assaybook.kernels.results import TestResult, as_level, p_value
 from assaybook.kernels.samples import Samples, splits
 
@@ -15,7 +13,7 @@ def mmd_test(
     x: Any,
     y: Any,
     *,
-    kernel: str | Kernel = "gaussian",
+    kernel: GivenKernel = "gaussian",
     permutations: int = 500,
     groups: Any = None,
     alpha: float = 0.05,
@@ -55,7 +53,7 @@ def mmd_tests(
     x: Any,
     y: Any,
     *,
-    kernels: Mapping[str, str | Kernel] | Iterable[str] = ("cubic", "gaussian"),
+    kernels: GivenKernels = ("cubic", "gaussian"),
     permutations: int = 500,
     groups: Any = None,
     alpha: float = 0.05,
@@ -66,13 +64,10 @@ def mmd_tests(
 
     Each test has level `alpha` by itself. To ask whether any kernel sees a difference, use `mmdagg`.
     """
-    if not isinstance(kernels, Mapping):
-        kernels = {str(kernel): kernel for kernel in ([kernels] if isinstance(kernels, str) else kernels)}
-    if not kernels:
-        raise InputError("kernels is empty")
+    named = named_kernels(kernels)
     samples, backend = Samples.checked(groups, x=x, y=y).evened(), Backend.chosen(device, x, y)
-    chosen = [as_kernel(kernel) for kernel in kernels.values()]
-    return dict(zip(kernels, run_tests(samples, chosen, permutations, alpha, seed, backend), strict=True))
+    results = run_tests(samples, list(named.values()), permutations, alpha, seed, backend)
+    return dict(zip(named, results, strict=True))
 
 
 def run_tests(
@@ -96,4 +91,5 @@ def run_tests(
 
 
 def _doubtful(results: list[Statistics]) -> list[bool]:
-    return [r.is_coarse() or bool((abs(r.values[1:] - r.values[0]) <= r.error).any()) for r in results]
+    """The float32 results whose p-value rounding could have changed."""
+    return [result.is_coarse() or result.has_near_tie() for result in results]

@@ -29,6 +29,14 @@ class NeedsFloat64(ArithmeticError):
     """Float32 cannot resolve these rows. Callers start again in float64."""
 
 
+def _tile_shape(rows: int, depth: int, backend: Backend) -> tuple[int, int]:
+    """A tile's height, a multiple of 32, and its width. Low tiles waste less work below the diagonal."""
+    if backend.on_gpu:
+        return max(512, 4096 // depth // 32 * 32), 8192
+    height = min(rows // 8, 1024, 4096 // depth)
+    return max(128, height // 32 * 32), 2048
+
+
 class Pool:
     """The sets of `samples` end to end or, if `paired`, alternating row by row.
 
@@ -40,6 +48,7 @@ class Pool:
     ) -> None:
         self.samples, self.dtype, self.backend, self.paired = samples, dtype, backend, paired
         self.xp, self.size, self.width = backend.xp, sum(samples.sizes), samples.width
+        # The centre is the median, feature by feature, of 15 evenly spaced rows.
         few = np.sort(samples.take(np.linspace(0, self.size - 1, 15).astype(int)), axis=0)
         self.centre = few[len(few) // 2].astype(np.promote_types(few.dtype, dtype))
         self.rows = backend.empty((self.size, self.width), dtype)
@@ -55,12 +64,10 @@ class Pool:
         self.closest = np.inf  # the smallest squared distance in any tile so far
         groups = np.full(self.size // 2, 2) if paired else samples.group_sizes
         self.group_ends = np.repeat(np.cumsum(groups), groups)
-        if backend.on_gpu:
-            self.tile_shape = (max(512, 4096 // depth // 32 * 32), 8192)
-        else:
-            self.tile_shape = (max(128, min(self.size // 8, 1024, 4096 // depth) // 32 * 32), 2048)
+        self.tile_shape = _tile_shape(self.size, depth, backend)
         self._medians: dict[tuple[Metric, int], float] = {}
         self._subsamples: dict[int, Pool] = {}
+        self._kept: list[Tile] = []
 
     @cached_property
     def gram(self) -> Any:
@@ -74,21 +81,19 @@ class Pool:
 
     def tiles(self) -> Iterable[Tile]:
         """Every tile. Those that a bandwidth has already needed are not computed again."""
-        return self.__dict__.get("_kept") or self._new_tiles()
+        return self._kept or self._new_tiles()
+
+    def corners(self) -> list[tuple[int, int]]:
+        """The first row and column of each tile."""
+        height, width = self.tile_shape
+        return [(top, left) for top in range(0, self.size, height) for left in range(top, self.size, width)]
 
     def _new_tiles(self) -> Iterator[Tile]:
         height, width = self.tile_shape
-        for top in range(0, self.size, height):
-            for left in range(top, self.size, width):
-                rows, columns = (
-                    slice(top, min(top + height, self.size)),
-                    slice(left, min(left + width, self.size)),
-                )
-                yield Tile(self, rows, columns)
-
-    @cached_property
-    def _kept(self) -> list[Tile]:
-        return list(self._new_tiles())
+        for top, left in self.corners():
+            rows = slice(top, min(top + height, self.size))
+            columns = slice(left, min(left + width, self.size))
+            yield Tile(self, rows, columns)
 
     def _subsample(self, count: int) -> Pool:
         """The first `count` rows or, if they are too many, a fixed choice of them."""
@@ -109,6 +114,7 @@ class Pool:
         count = count or self.size
         if self.size > EXACT_MEDIAN_ROWS:
             return self._subsample(count).distances(metric)
+        self._kept = list(self.tiles())
         parts = []
         for tile in self._kept:
             if tile.columns.start >= count:
@@ -127,7 +133,9 @@ class Pool:
             values = self.distances(*key)
             middle = len(values) // 2
             values.partition(middle)
-            median = (float(values[middle]) + float(values[: middle + len(values) % 2].max())) / 2
+            upper = float(values[middle])
+            lower = upper if len(values) % 2 else float(values[:middle].max())
+            median = (upper + lower) / 2
             median = median**0.5 if metric == "squared" else median
             self.check_resolved(median, metric)
             if median == 0:
@@ -149,7 +157,7 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         """Drop the kept tiles, which refer back to the pool and would otherwise wait for the collector."""
-        self.__dict__.pop("_kept", None)
+        self._kept = []
         for subsample in self._subsamples.values():
             subsample.__exit__()
 
@@ -204,7 +212,9 @@ class Tile:
 
     def drop_unused(self, values: Any) -> None:
         """Zero the last two axes of `values` wherever a pair is below the diagonal or within one group."""
-        ends = self.pool.group_ends[self.rows] - self.columns.start
-        if (reach := min(int(ends[-1]), self.shape[1])) > 0:
+        first_used = self.pool.group_ends[self.rows] - self.columns.start  # for each row, a column
+        reach = min(int(first_used[-1]), self.shape[1])
+        if reach > 0:
             array = self.pool.backend.array
-            values[..., :reach] *= array(np.arange(reach)) >= array(ends)[:, None]
+            is_used = array(np.arange(reach)) >= array(first_used)[:, None]
+            values[..., :reach] *= is_used

@@ -15,7 +15,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.stats import Estimate
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import check_finite, kernel_tiles
-from assaybook.kernels.families import Kernel, as_kernel
+from assaybook.kernels.families import GivenKernel, Kernel, as_kernel
 from assaybook.kernels.pool import Pool
 from assaybook.kernels.results import as_level
 from assaybook.kernels.samples import Samples
@@ -61,7 +61,7 @@ def closer_test(
     a: Any,
     b: Any,
     *,
-    kernel: str | Kernel = "gaussian",
+    kernel: GivenKernel = "gaussian",
     groups: Any = None,
     alpha: float = 0.05,
     device: Any = None,
@@ -136,7 +136,11 @@ def _jackknife(
     samples: Samples, index: int, sums: np.ndarray, totals: np.ndarray, pairs: np.ndarray
 ) -> float:
     """The variance that one set adds to the difference, from leaving out each of its groups in turn."""
-    sizes, own = samples.groups[index][:, None], np.arange(3) == index
-    lost_pairs = (1 + own) * sizes * (np.array(samples.sizes) - own * sizes)
-    left_out = ((totals - (1 + own) * sums) / (pairs - lost_pairs)) @ ((2 - own) * CONTRAST[index])
-    return float((len(sizes) - 1) * left_out.var())
+    sizes = samples.groups[index][:, None]
+    is_own = np.arange(3) == index
+    # Within its own set a group stands on both sides of a pair; between sets, on one side of two blocks.
+    sides, blocks = np.where(is_own, 2, 1), np.where(is_own, 1, 2)
+    partners = np.array(samples.sizes) - np.where(is_own, sizes, 0)
+    means_without = (totals - sides * sums) / (pairs - sides * sizes * partners)
+    differences = means_without @ (blocks * CONTRAST[index])
+    return float((len(sizes) - 1) * differences.var())

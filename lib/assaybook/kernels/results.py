@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from assaybook.base.checks import real_number
+from assaybook.base.numbers import Number
 
 
 @dataclass(frozen=True, repr=False)
-class Score:
+class Score(Number):
     """A distance between two sets. `bandwidth` is the kernel's σ, if it has one."""
 
     name: str
@@ -16,13 +17,10 @@ class Score:
     method: str
     bandwidth: float | None = None
 
-    def __float__(self) -> float:
-        return self.value
-
     def __repr__(self) -> str:
-        note = "; an unbiased estimate falls below 0 about half the time when the sets match" * (
-            self.value < 0
-        )
+        note = ""
+        if self.value < 0:
+            note = "; an unbiased estimate falls below 0 about half the time when the sets match"
         return f"{self.name} = {self.value:.6g} ({self.method}{note})"
 
 
@@ -48,7 +46,8 @@ class TestResult:
     def can_reject(self) -> bool:
         """Whether even the most extreme of these relabellings would be rejected. Too few, or too few rows, cannot."""
         values = np.r_[self.statistic, self.null]
-        return self.rejected or bool(np.isclose(values, values.max(), 1e-6, 0).mean() <= self.alpha)
+        least_p_value = np.isclose(values, values.max(), rtol=1e-6, atol=0).mean()
+        return self.rejected or bool(least_p_value <= self.alpha)
 
     @property
     def null_mean(self) -> float:

@@ -62,7 +62,8 @@ class Samples:
         other noise and bias. Each group is then thinned to the size of its like in rank in the other set.
         The rows that stay are random, because a track's first clip, say, is not a typical one.
         """
-        if (sizes := self.group_sizes).min() == sizes.max():
+        sizes = self.group_sizes
+        if sizes.min() == sizes.max():
             return self
         (n, m), logs = self.group_counts, np.log(sizes)
         if abs(logs[:n].mean() - logs[n:].mean()) <= UNEVEN * logs.std() * np.sqrt(1 / n + 1 / m):
@@ -70,10 +71,12 @@ class Samples:
         sets, groups, rng = [], [], generator(0, "evened")
         for rows, own, other in zip(self.sets, self.groups, self.groups[::-1], strict=True):
             ranks = own.argsort(kind="stable").argsort()
-            kept = np.minimum(own, np.sort(other)[(2 * ranks + 1) * len(other) // (2 * len(own))])
-            starts = np.repeat(np.cumsum(own) - own, own)
-            shuffled = np.lexsort((rng.random(len(rows)), starts))
-            sets.append(rows[shuffled[np.arange(len(rows)) - starts < np.repeat(kept, own)]])
+            like_ranks = (2 * ranks + 1) * len(other) // (2 * len(own))  # the same quantile in the other set
+            kept = np.minimum(own, np.sort(other)[like_ranks])
+            starts = np.repeat(np.cumsum(own) - own, own)  # for each row, where its group begins
+            shuffled = np.lexsort((rng.random(len(rows)), starts))  # within each group
+            place_in_group = np.arange(len(rows)) - starts
+            sets.append(rows[shuffled[place_in_group < np.repeat(kept, own)]])
             groups.append(kept)
         return Samples(tuple(sets), tuple(groups), sum(self.sizes) - sum(map(len, sets)))
 
@@ -128,7 +131,8 @@ def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndar
     for start in range(1, len(first), step):
         block = first[start : start + step]
         keys = bits.random_raw(block.shape)
-        np.less(keys, np.partition(keys, n, axis=1)[:, n, None], out=block)
+        cut = np.partition(keys, n, axis=1)[:, n, None]
+        np.less(keys, cut, out=block)  # the n items with the smallest random keys
     return first
 
 
@@ -159,7 +163,9 @@ def _columns(values: Any) -> list[Any]:
 def _by_name(values: Any, order: list[Any]) -> Any:
     """A data frame that has these columns in another order, rearranged. Anything else stays as it is."""
     own = _columns(values)
-    return values[order] if own != order and set(own) == set(order) and len(set(own)) == len(own) else values
+    is_reordered = own != order and set(own) == set(order)
+    has_repeats = len(set(own)) < len(own)
+    return values[order] if is_reordered and not has_repeats else values
 
 
 def _check_repeats(sets: dict[str, np.ndarray]) -> None:
@@ -187,6 +193,11 @@ def _check_repeats(sets: dict[str, np.ndarray]) -> None:
             warnings.warn(message, SharedRowsWarning, stacklevel=4)
 
 
+def _is_missing(label: Any) -> bool:
+    """None, or what does not equal itself: NaN, and pandas' NA, which has no truth value either."""
+    return label is None or str(label == label) != "True"
+
+
 def _group_numbers(groups: Any, sets: dict[str, np.ndarray]) -> list[np.ndarray]:
     """For each set, the number of each row's group, in order of first appearance."""
     sizes = [len(rows) for rows in sets.values()]
@@ -195,7 +206,7 @@ def _group_numbers(groups: Any, sets: dict[str, np.ndarray]) -> list[np.ndarray]
         parts = [part.tolist() if hasattr(part, "tolist") else list(part) for part in parts]
         fits = [len(part) for part in parts] in (sizes, [sum(sizes)])
         labels = [label.item() if hasattr(label, "item") else label for part in parts for label in part]
-        missing = any(label is None or str(label == label) != "True" for label in set(labels))  # NaN, NA
+        missing = any(map(_is_missing, set(labels)))
     except TypeError:
         fits = False
     if not fits:

@@ -12,7 +12,7 @@ import numpy as np
 from assaybook.base.errors import InputError
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import Statistics, kernel_tiles, mmd_statistics
-from assaybook.kernels.families import Cubic, Gaussian, Kernel, as_kernel
+from assaybook.kernels.families import Cubic, Gaussian, GivenKernel, Kernel, as_kernel
 from assaybook.kernels.pool import Pool
 from assaybook.kernels.results import Score
 from assaybook.kernels.samples import Samples, splits
@@ -32,9 +32,7 @@ class ReferenceGaussian(Gaussian):
         return Gaussian(bandwidth=pool.median("squared", pool.samples.sizes[0]))
 
 
-def mmd(
-    x: Any, y: Any, *, kernel: str | Kernel = "gaussian", groups: Any = None, device: Any = None
-) -> Score:
+def mmd(x: Any, y: Any, *, kernel: GivenKernel = "gaussian", groups: Any = None, device: Any = None) -> Score:
     """The unbiased MMD²: the kernel's mean within `x`, plus that within `y`, less twice that between.
 
     No row is paired with itself or, given `groups`, with a row of its own group.

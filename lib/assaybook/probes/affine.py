@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from assaybook.base.checks import as_array, real_number
+from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.kernels.samples import as_rows
 from assaybook.probes.geometry import centred, principal_axes, random_direction, spread
@@ -65,13 +65,15 @@ def deflate(
 def _scale(x: Any, strength: float, sign: int, direction: str, matched: bool, seed: int) -> np.ndarray:
     rows = as_rows(x)
     strength = real_number(strength, "strength", low=0)
+    whole_number(seed, "seed", at_least=0)
     if direction not in ("principal", "random"):
         raise unknown("direction", direction, ("principal", "random"))
     (variance,), (axis,) = principal_axes(rows, 1)
     if direction == "random":
         axis = random_direction(rows.shape[1], seed, "rank one").astype(rows.dtype)
     coordinates = centred(rows) @ axis
-    flattening = float(coordinates.std(dtype=np.float64) if matched else np.sqrt(variance)) / spread(rows)
+    deviation = coordinates.std(dtype=np.float64) if matched else np.sqrt(variance)
+    flattening = float(deviation) / spread(rows)  # the strength at which `deflate` leaves nothing of the axis
     if sign < 0 and strength > flattening:
         raise InputError(
             f"strength {strength:g} cannot be reached: {flattening:.3g} already flattens the axis"

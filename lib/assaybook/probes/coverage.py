@@ -114,6 +114,7 @@ def inject_copies(
 
 def _clustering(rows: np.ndarray, clusters: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Labels from 0 up, and the mean of each cluster."""
+    whole_number(seed, "seed", at_least=0)
     labels = cluster(rows, clusters, seed=seed) if np.ndim(clusters) == 0 else np.asarray(clusters)
     if labels.shape != (len(rows),):
         raise InputError(f"clusters must be a number, or one label for each of the {len(rows)} rows")

@@ -46,7 +46,8 @@ def principal_axes(x: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         _, lengths, axes = np.linalg.svd(deviations, full_matrices=False)
     order = np.argsort(-lengths, kind="stable")[:count]
     axes = axes[order]
-    axes *= np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))
+    largest = axes[np.arange(count), np.abs(axes).argmax(axis=1)]
+    axes *= np.sign(largest)[:, None]
     return (size * lengths[order].astype(np.float64)) ** 2 / len(deviations), axes
 
 

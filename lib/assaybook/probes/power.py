@@ -7,7 +7,7 @@ three cumulants of both, and a gamma law with those cumulants gives the threshol
 kernels/audit checks the result against real tests.
 """
 
-from collections.abc import Mapping, Sequence
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from assaybook.base.checks import as_array, real_number
 from assaybook.base.errors import InputError
 from assaybook.kernels.backend import Backend
 from assaybook.kernels.estimator import check_finite, kernel_tiles
-from assaybook.kernels.families import Kernel, as_kernel
+from assaybook.kernels.families import GivenKernels, Kernel, named_kernels
 from assaybook.kernels.pool import NeedsFloat64, Pool
 from assaybook.kernels.samples import Samples, as_rows
 
@@ -87,7 +87,7 @@ def power_curves(
     x: Any,
     changed: Any,
     *,
-    kernels: Mapping[str, str | Kernel] | Sequence[str] = ("cubic", "gaussian"),
+    kernels: GivenKernels = ("cubic", "gaussian"),
     groups: Any = None,
 ) -> dict[str, PowerCurve]:
     """For each kernel, the power of `mmd_test` to tell fresh rows like `x` from fresh rows like `changed`.
@@ -112,10 +112,10 @@ def power_curves(
     if not FEWEST_UNITS <= len(sizes) <= MOST_UNITS:
         noun = "rows" if groups is None else "groups"
         raise InputError(f"x has {len(sizes)} {noun}; a power curve takes {FEWEST_UNITS} to {MOST_UNITS}")
-    named = kernels if isinstance(kernels, Mapping) else {name: name for name in kernels}
+    named = named_kernels(kernels)
     order = np.argsort(units, kind="stable")
     samples = Samples((before[order], after[order]), (sizes, sizes))
-    chosen = [as_kernel(kernel) for kernel in named.values()]
+    chosen = list(named.values())
     with np.errstate(all="ignore"):
         try:
             sums = _unit_sums(samples, chosen, "float32")
@@ -130,43 +130,55 @@ def _unit_sums(samples: Samples, kernels: list[Kernel], dtype: str) -> np.ndarra
     if dtype == "float32" and max(np.abs(rows).max() for rows in samples.sets) > LARGEST_SINGLE:
         raise NeedsFloat64
     sizes = samples.group_sizes
-    unit, sums = (
-        np.repeat(np.arange(len(sizes)), sizes),
-        np.zeros((len(kernels), len(sizes), len(sizes)), dtype),
-    )
+    unit = np.repeat(np.arange(len(sizes)), sizes)  # of each row
+    sums = np.zeros((len(kernels), len(sizes), len(sizes)), dtype)
     with Pool(samples, dtype, Backend(), depth=len(kernels)) as pool:
         for tile, values in kernel_tiles(pool, [kernel.fit(pool) for kernel in kernels]):
             rows, columns = unit[tile.rows], unit[tile.columns]
-            for axis, members in ((2, columns), (1, rows)) if sizes.max() > 1 else ():
-                values = np.add.reduceat(values, np.flatnonzero(np.diff(members, prepend=-1)), axis=axis)
+            if sizes.max() > 1:
+                values = np.add.reduceat(values, _run_starts(columns), axis=2)
+                values = np.add.reduceat(values, _run_starts(rows), axis=1)
             sums[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] += values
     return sums
+
+
+def _run_starts(units: np.ndarray) -> np.ndarray:
+    """Where each run of equal numbers begins."""
+    return np.flatnonzero(np.diff(units, prepend=-1))
 
 
 def _balanced_moves(samples: Samples) -> np.ndarray | None:
     """The inner products of the units' displacements, if the probe has held the sample's mean fixed."""
     moves, sizes = samples.sets[1] - samples.sets[0], samples.groups[0]
     moves /= np.abs(moves).max() or 1
-    if not np.sum(moves.sum(axis=0, dtype=np.float64) ** 2) < 0.01 * np.vdot(moves, moves):
+    net = moves.sum(axis=0, dtype=np.float64)
+    keeps_the_mean = np.sum(net**2) < 0.01 * np.vdot(moves, moves)
+    if not keeps_the_mean:
         return None
     moves = np.add.reduceat(moves, np.cumsum(sizes) - sizes) if sizes.max() > 1 else moves
     return moves @ moves.T
 
 
 def _moments(upper: np.ndarray, sizes: np.ndarray, moves: np.ndarray | None) -> np.ndarray:
-    """One row of `PowerCurve.moments`. A unit is never paired with itself or with its own changed copy."""
+    """One row of `PowerCurve.moments`. A unit is never paired with itself or with its own changed copy.
+
+    `xx`, `xy` and `yy` are the blocks of kernel values among the unchanged (x) and changed (y) units. Once centred,
+    they hold the inner products of centred features. `signal` is ‖Δ‖², `linear` ⟨Δ, CΔ⟩, `coupled` ⟨Δ, C²Δ⟩,
+    `squared` tr C², and `cubed` tr C³ in units of that.
+    """
     count, weights = len(sizes), (sizes / sizes.mean()).astype(upper.dtype)
     check_finite(largest := max(upper.max(), -upper.min()))
     upper /= largest or 1
     xx, xy, yy = upper[:count, :count], upper[:count, count:], upper[count:, count:]
     xx, xy, yy = xx + xx.T, xy.copy(), yy + yy.T
-    (mean_xx, x_to_x, _), (mean_xy, x_to_y, y_to_x), (mean_yy, y_to_y, _) = (
-        _centre(block, weights) for block in (xx, xy, yy)
-    )
-    signal, squared = mean_xx + mean_yy - 2 * mean_xy, _square(xx) + _square(yy) + 2 * _square(xy)
+    mean_xx, x_to_x, _ = _centre(xx, weights)
+    mean_xy, x_to_y, y_to_x = _centre(xy, weights)
+    mean_yy, y_to_y, _ = _centre(yy, weights)
+    signal = mean_xx + mean_yy - 2 * mean_xy
+    squared = _square(xx) + _square(yy) + 2 * _square(xy)
     if not squared:
         return np.zeros(4)
-    few = slice(0, None, -(-count // SKEW_UNITS))
+    few = slice(0, None, math.ceil(count / SKEW_UNITS))
     cubed = _skew(xx[few, few], xy[few, few], yy[few, few])
     from_x, from_y = xx - xy, xy.T - yy
     noise = from_x - from_y
@@ -182,7 +194,8 @@ def _moments(upper: np.ndarray, sizes: np.ndarray, moves: np.ndarray | None) -> 
         mean_product, _, _ = _centre(products, weights)
         slope = float(np.vdot(noise, products) / (np.vdot(products, products) or 1))
         signal, noise = signal - slope * mean_product, noise - slope * products
-    if signal <= 2 * np.sqrt(2 * _square(noise)) / count:
+    standard_error = np.sqrt(2 * _square(noise)) / count
+    if signal <= 2 * standard_error:
         return np.array([0, 0, 0, cubed])
     coupled = float(u @ xx @ u + 2 * u @ xy @ v + v @ yy @ v) / count**2
     signal, linear, coupled = signal / squared**0.5, linear / squared, coupled / squared**1.5
@@ -197,8 +210,10 @@ def _centre(block: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray, 
     across, down = (block.sum(axis=axis, dtype=np.float64) for axis in (1, 0))
     mean = float(across.sum() / (weights @ others))
     across, down = across / others - mean * weights, down / others - mean * weights
-    effects = np.stack([across + mean * weights, weights], axis=1), np.stack([weights, down])
-    block -= effects[0].astype(block.dtype) @ effects[1].astype(block.dtype)
+    # One product of rank 2 removes the mean and both effects, each in proportion to the other unit's weight.
+    left = np.stack([across + mean * weights, weights], axis=1)
+    right = np.stack([weights, down])
+    block -= left.astype(block.dtype) @ right.astype(block.dtype)
     np.fill_diagonal(block, 0)
     return mean, across, down
 

@@ -115,6 +115,7 @@ def rotate_planes(x: Any, strength: float, *, planes: Sequence[tuple[int, int]] 
     total, gap = shares[first] + shares[second], shares[first] - shares[second]
 
     def reached(angle: float) -> float:
+        """The strength of a turn by `angle`, from the formula above in a form where nothing cancels."""
         lost = (gap * np.sin(angle)) ** 2
         return float(np.sqrt(np.sum(2 * lost / (total + np.sqrt(total**2 - lost) + np.finfo(float).tiny))))
 
@@ -126,4 +127,5 @@ def rotate_planes(x: Any, strength: float, *, planes: Sequence[tuple[int, int]] 
     angle = brentq(lambda angle: reached(angle) - strength, 0, np.pi / 2)
     deviations, cosine, sine = centred(rows), float(np.cos(angle)), float(np.sin(angle))
     u, v = deviations @ axes[first].T, deviations @ axes[second].T
-    return rows + ((cosine - 1) * u - sine * v) @ axes[first] + (sine * u + (cosine - 1) * v) @ axes[second]
+    along_first, along_second = (cosine - 1) * u - sine * v, sine * u + (cosine - 1) * v
+    return rows + along_first @ axes[first] + along_second @ axes[second]
