@@ -2,14 +2,16 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional
 
 from assaybook.base.errors import InputError
-from assaybook.dissonance import Branch, GatedAdapter, SpectrumEncoder, attach
+from assaybook.dissonance import Branch, GatedAdapter, SpectrumEncoder, attach, load
 from assaybook.dissonance.adapter import Concatenation
 
 SMALL = {"bands": 12, "channels": (3, 4), "time_strides": (2, 2), "width": 6, "gate_width": 5}
@@ -230,3 +232,40 @@ def test_torchs_own_transformer_scores_padded_batches_as_it_trains_on_them():
             torch.testing.assert_close(host(x, src_key_padding_mask=padding)[~padding], expected[~padding])
     with pytest.raises(InputError, match="without calling it"):
         attach(host, "layers.0.self_attn.out_proj")
+
+
+@pytest.mark.parametrize("make", [SpectrumEncoder, partial(GatedAdapter, 8), partial(Branch, 8, **SMALL)])
+def test_a_seed_fixes_the_first_weights_and_torchs_generator_is_left_alone(make):
+    state = torch.get_rng_state()
+    first, other = make(seed=1).state_dict(), make(seed=2).state_dict()
+    assert torch.equal(torch.get_rng_state(), state)
+    torch.manual_seed(5)
+    torch.testing.assert_close(make(seed=1).state_dict(), first, rtol=0, atol=0)
+    assert not all(torch.equal(first[name], other[name]) for name in first)
+    for seed in (-1, 0.5):
+        with pytest.raises(InputError, match="seed"):
+            make(seed=seed)
+
+
+@pytest.mark.parametrize("options", VARIANTS)
+def test_a_saved_branch_is_loaded_without_naming_its_sizes(options, tmp_path):
+    host, x, maps = mlp().eval(), torch.randn(3, 4), torch.rand(3, 12, 25)
+    with (branch := opened(host, seed=3, **options)).given(maps):
+        expected = host(x)
+    branch.save(str(tmp_path / "branch.safetensors"))
+    branch.remove()
+    loaded = load(tmp_path / "branch.safetensors", device="cpu")
+    loaded.attach(host, "0")
+    with loaded.given(maps):
+        assert bits(host(x)) == bits(expected)
+    assert all(weight.requires_grad for weight in loaded.parameters())
+    with pytest.raises(InputError, match="attached already"):
+        loaded.attach(host, "0")
+
+
+def test_a_file_that_is_no_branch_is_named(tmp_path):
+    (tmp_path / "text").write_text("no weights")
+    save_file({"weight": torch.ones(1)}, tmp_path / "other")
+    for name in ("text", "other", "missing"):
+        with pytest.raises(InputError, match=f"{name}: cannot be read as a branch"):
+            load(tmp_path / name)

@@ -8,7 +8,7 @@ and torch tensors. `attach` adds the paper's branch to a torch model; torch is i
 from assaybook.dissonance.analysis import analyze, analyze_each
 from assaybook.dissonance.conditions import BranchInput, Maps, random_kernel
 from assaybook.dissonance.constant_q import cqt
-from assaybook.dissonance.kernel import relation_kernel, relation_ratios
+from assaybook.dissonance.kernel import kernel_values, relation_kernel, relation_ratios
 from assaybook.dissonance.midi import read_midi, render
 from assaybook.dissonance.model_inputs import FeatureCache, Features, features
 from assaybook.dissonance.notes import interval_name, note_name
@@ -20,7 +20,7 @@ from assaybook.dissonance.roughness import roughness
 from assaybook.dissonance.settings import CONTROLLED, DOWNSTREAM, Settings
 from assaybook.dissonance.synth import TIMBRES, Timbre, synthesize
 lazy from assaybook.dissonance.adapter import GatedAdapter, SpectrumEncoder
-lazy from assaybook.dissonance.branch import Branch, attach
+lazy from assaybook.dissonance.branch import Branch, attach, load
 
 __all__ = [
     "CONTROLLED",
@@ -45,6 +45,8 @@ __all__ = [
     "draw_map",
     "features",
     "interval_name",
+    "kernel_values",
+    "load",
     "note_name",
     "preprocess",
     "random_kernel",

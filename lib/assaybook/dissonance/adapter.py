@@ -1,10 +1,11 @@
 """The two networks of the added branch: a map becomes tokens, and a host's state attends to them.
 
 Masks are True where a frame or token is real. Whatever stands under False, NaN included, changes nothing.
-Taught in notebooks/dissonance/adapter.ipynb.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Literal
 
@@ -15,23 +16,59 @@ from torch.nn import functional
 
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError, unknown
-from assaybook.base.seeds import generator
+from assaybook.base.seeds import derive_seed, generator
 
 Order = Literal["ordered", "shuffled", "global"]
 ORDERS = ("ordered", "shuffled", "global")
 CLOSED = -3.0  # the gate's first bias
+_is_seeded: ContextVar[bool] = ContextVar("is_seeded", default=False)
+
+
+@contextmanager
+def first_weights(seed: int, part: str) -> Iterator[None]:
+    """Layers made in this block take their weights from `seed`, and leave torch's own generator as it was.
+
+    A block inside another goes on with the outer one's stream, so the two halves of a branch share one.
+    """
+    if _is_seeded.get():
+        yield
+        return
+    with torch.random.fork_rng(devices=[]), _is_seeded.set(True):
+        torch.default_generator.manual_seed(derive_seed(seed, part))
+        yield
 
 
 class SpectrumEncoder(nn.Module):
-    """Maps (batch, bins, frames) to tokens (batch, count, width) and their mask.
+    """The first half of a branch: a small convolutional network that turns a map into a sequence of tokens.
 
-    Bins are averaged down to `bands`. Each convolution halves the bands and steps through time by its
-    entry in `time_strides`; what is left of the frequency axis is averaged. Sinusoids mark each token's place,
-    and a depthwise convolution mixes neighbours. `order` gives the paper's ablations: before their places are
-    marked, the tokens are "shuffled", or averaged into one "global" token.
+    Each convolution halves the frequency axis, and what is left of it is averaged. Sinusoids mark each
+    token's place, and a depthwise convolution mixes neighbours. Taught in
+    :doc:`/notebooks/dissonance/adapter`.
 
-    Dropout and shuffling draw from a stream of their own, so a host's random numbers are the same with and
-    without the encoder.
+    Parameters
+    ----------
+    bands
+        A map's bins are first averaged down to this many, which must divide them.
+    channels
+        The number of outputs of each convolution.
+    time_strides
+        How many frames each convolution steps by.
+    width
+        The length of a token.
+    dropout
+        The share of the mixing's outputs that is dropped in training.
+    order
+        "ordered", or one of the paper's ablations: before their places are marked, the tokens are "shuffled",
+        or averaged into one "global" token.
+    seed
+        Fixes the first weights, dropout and shuffling. A host's random numbers are the same with and without
+        the encoder.
+
+    Examples
+    --------
+    >>> tokens, mask = SpectrumEncoder()(torch.rand(2, 576, 40))
+    >>> tuple(tokens.shape)
+    (2, 5, 128)
     """
 
     draws: Tensor
@@ -56,23 +93,39 @@ class SpectrumEncoder(nn.Module):
         self.time_strides = [whole_number(stride, "time_strides") for stride in time_strides]
         self.bands, self.width = whole_number(bands, "bands"), whole_number(width, "width")
         self.dropout, self.order, self.seed = real_number(dropout, "dropout", low=0, high=0.99), order, seed
-        # Time is the first spatial axis, so that a padded frame is one block of memory.
-        self.convolutions = nn.ModuleList(
-            nn.Conv2d(*pair, 3, stride=(stride, 2), padding=1)
-            for pair, stride in zip(pairwise(sizes), self.time_strides, strict=True)
-        )
-        self.projection = nn.Linear(sizes[-1], width)
-        self.depthwise = nn.Conv1d(width, width, 3, padding=1, groups=width)
-        self.pointwise = nn.Linear(width, width)
-        self.norm = nn.LayerNorm(width)
-        # torch's default weights shrink the signal at each layer, until the sinusoids drown it.
-        for layer in (*self.convolutions, self.projection):
-            weight, bias = layer.parameters()
-            nn.init.kaiming_normal_(weight)
-            nn.init.zeros_(bias)
+        with first_weights(seed, "branch"):
+            # Time is the first spatial axis, so that a padded frame is one block of memory.
+            self.convolutions = nn.ModuleList(
+                nn.Conv2d(*pair, 3, stride=(stride, 2), padding=1)
+                for pair, stride in zip(pairwise(sizes), self.time_strides, strict=True)
+            )
+            self.projection = nn.Linear(sizes[-1], width)
+            self.depthwise = nn.Conv1d(width, width, 3, padding=1, groups=width)
+            self.pointwise = nn.Linear(width, width)
+            self.norm = nn.LayerNorm(width)
+            # torch's default weights shrink the signal at each layer, until the sinusoids drown it.
+            for layer in (*self.convolutions, self.projection):
+                weight, bias = layer.parameters()
+                nn.init.kaiming_normal_(weight)
+                nn.init.zeros_(bias)
         self.register_buffer("draws", torch.zeros((), dtype=torch.long))
 
     def forward(self, maps: Tensor, mask: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Encode a batch of maps.
+
+        Parameters
+        ----------
+        maps
+            Shape (batch, bins, frames).
+        mask
+            Shape (batch, frames), True on real frames; by default all are. Padding may be on either side.
+
+        Returns
+        -------
+        tuple of torch.Tensor
+            The tokens, (batch, count, width), and their mask, (batch, count). The count is the frames over
+            the product of `time_strides`, rounded up, or 1 for the "global" order.
+        """
         maps, mask = self._checked(maps, mask)
         padded = not mask.all()
         if padded:
@@ -129,28 +182,64 @@ class SpectrumEncoder(nn.Module):
 
 
 class GatedAdapter(nn.Module):
-    """H + G (C Wo), where C = softmax(H Wq (Z Wk)' / sqrt(width)) Z Wv and G = sigmoid(MLP([H; C])).
+    r"""The second half of a branch: a host's state H attends to the tokens Z, and adds what it reads.
 
-    H is a host's state, (batch, ..., host_width), and Z the tokens. Wo starts at zero, so the output starts
-    as H bit for bit. An item with no real token always keeps its H. `gate` holds the last call's G, and
-    `change` the size of its G (C Wo) as a share of H's.
+    The output is :math:`H + G\,(C W_o)`. The reading is
+    :math:`C = \operatorname{softmax}(H W_q (Z W_k)^\top / \sqrt{d})\, Z W_v`, and the gate G is the sigmoid
+    of a small network of H and C. :math:`W_o` starts at zero, so the output starts as H bit for bit. Taught
+    in :doc:`/notebooks/dissonance/adapter`.
+
+    Parameters
+    ----------
+    host_width
+        The size of the last axis of H.
+    width
+        The length of a token, d.
+    gate_width
+        The size of the gate's hidden layer.
+    seed
+        Fixes the first weights.
+
+    Attributes
+    ----------
+    gate
+        G in the last call, from 0 to 1, in the shape of H without its last axis.
+    change
+        The norm of what the last call added, as a share of the norm of H.
     """
 
-    def __init__(self, host_width: int, *, width: int = 128, gate_width: int = 64) -> None:
+    def __init__(self, host_width: int, *, width: int = 128, gate_width: int = 64, seed: int = 0) -> None:
         super().__init__()
         host_width, width = whole_number(host_width, "host_width"), whole_number(width, "width")
-        self.query = nn.Linear(host_width, width, bias=False)
-        self.key = nn.Linear(width, width, bias=False)
-        self.value = nn.Linear(width, width, bias=False)
-        self.output = nn.Linear(width, host_width)
-        opening = nn.Linear(whole_number(gate_width, "gate_width"), 1)
-        self.gating = nn.Sequential(nn.Linear(host_width + width, gate_width), nn.SiLU(), opening)
+        with first_weights(seed, "adapter"):
+            self.query = nn.Linear(host_width, width, bias=False)
+            self.key = nn.Linear(width, width, bias=False)
+            self.value = nn.Linear(width, width, bias=False)
+            self.output = nn.Linear(width, host_width)
+            opening = nn.Linear(whole_number(gate_width, "gate_width"), 1)
+            self.gating = nn.Sequential(nn.Linear(host_width + width, gate_width), nn.SiLU(), opening)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
         nn.init.constant_(opening.bias, CLOSED)
         self.gate = self.change = torch.zeros(())
 
     def forward(self, hidden: Tensor, tokens: Tensor, mask: Tensor) -> Tensor:
+        """Adapt a batch of states. An item with no real token keeps its state.
+
+        Parameters
+        ----------
+        hidden
+            H, as (batch, ..., host_width).
+        tokens
+            Z, as (batch, count, width).
+        mask
+            Shape (batch, count), True on real tokens.
+
+        Returns
+        -------
+        torch.Tensor
+            The new states, in the shape of `hidden`.
+        """
         states = hidden.reshape(len(hidden), -1, hidden.shape[-1]).to(tokens.dtype)
         tokens = tokens.where(mask[..., None], 0)
         # Wk moves to the queries and Wv behind the weighted sum: a pooled host has one query and many tokens.
@@ -171,7 +260,8 @@ class Concatenation(nn.Module):
 
     def __init__(self, host_width: int, *, width: int = 128) -> None:
         super().__init__()
-        self.output = nn.Linear(width, whole_number(host_width, "host_width"), bias=False)
+        with first_weights(0, "concatenation"):
+            self.output = nn.Linear(width, whole_number(host_width, "host_width"), bias=False)
         nn.init.zeros_(self.output.weight)
         self.gate, self.change = torch.ones(()), torch.zeros(())
 

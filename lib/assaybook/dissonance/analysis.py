@@ -1,7 +1,4 @@
-"""The whole pipeline, from a file or samples to a Dissonance Spectrum.
-
-Taught in notebooks/dissonance/analyze.ipynb.
-"""
+"""The whole pipeline, from a file or samples to a Dissonance Spectrum."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -9,12 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from assaybook.base.audio import audio_seconds
-from assaybook.base.checks import real_number, whole_number
+from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.dissonance.constant_q import check_length, stream
-from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.peaks import frame_levels, gains, pick
-from assaybook.dissonance.relations import Reference, relate
+from assaybook.dissonance.relations import Reference, checked_kernel, relate
 from assaybook.dissonance.result import Analysis
 from assaybook.dissonance.settings import DOWNSTREAM, MAX_FRAMES, Settings
 from assaybook.dissonance.synth import Note, synthesize
@@ -33,29 +29,47 @@ def analyze(
     tonic: Note | None = None,
     past: float | None = None,
     intrinsic: bool = False,
+    kernel: Any = None,
     settings: Settings = DOWNSTREAM,
     **options: Any,
 ) -> Analysis:
-    """The Dissonance Spectrum of one recording. With no reference of any kind, each frame is its own.
+    """The Dissonance Spectrum of one recording, from its samples to its summaries.
+
+    With no reference of any kind, each frame is related to itself. References that are given together are
+    added. Taught in :doc:`/notebooks/dissonance/analyze`.
 
     Parameters
     ----------
-    audio, sample_rate
-        A file, which is streamed, or samples with their rate.
+    audio
+        An audio or video file, which is streamed, or samples: (samples,), or with channels on either axis.
+    sample_rate
+        The rate in Hz of `audio` and `reference`, where they are samples.
     reference
-        Other sound to relate it to: a file, samples at `sample_rate`, or an earlier `Analysis`.
+        Other sound to relate it to: a file, samples, or an earlier `Analysis` with the same settings.
     reference_frame
         Which of the reference's frames: their "mean", scaled to a largest value of 1; one by its index; or
         "aligned", each with the recording's frame at the same time.
     tonic
-        A note to relate it to, such as "C" or "F#3", with eight harmonics.
+        A note to relate it to, such as "C", "F#3" or a MIDI number. It is played with eight harmonics.
     past
         Relate each frame to the mean of the last `past` seconds, itself included.
     intrinsic
-        Add each frame's relations to itself. References that are given together are added.
-    settings, options
-        See `Settings`; an option such as `tuning=-30` or `frames_per_second=100` changes one of them.
+        Relate each frame to itself as well as to the other references.
+    kernel
+        Your own, in place of the paper's: a function of the interval in semitones, or its values, as
+        `spectrum` takes them. None of them may be negative.
+    settings
+        The frequency grid, the frame rate and the preprocessing.
+    **options
+        Changes to `settings`, such as `tuning=-30` or `frames_per_second=100`.
 
+    Returns
+    -------
+    Analysis
+        The map, with its totals and its most dissonant moments.
+
+    Examples
+    --------
     >>> second, fifth = (analyze(synthesize(["C4", note]), 22050) for note in ("C#4", "G4"))
     >>> second.dmax > fifth.dmax
     True
@@ -66,6 +80,9 @@ def analyze(
             f"the top bin is at {settings.frequencies[-1]:,.0f} Hz, over half of rate={settings.rate}; "
             "raise rate, which need not be the audio's own, or lower octaves"
         )
+    values = as_array(checked_kernel(kernel, settings.bins, settings.bins_per_octave), "kernel").copy()
+    if values.min() < 0:
+        raise InputError("kernel has negative values, so a frame's total could not be shared among its pairs")
     memory = 0 if past is None else settings.frames_in(real_number(past, "past", low=0, inclusive=False))
     memory = min(memory, MAX_FRAMES)  # no recording is longer
     key = None if tonic is None else _tonic_frame(tonic, settings)
@@ -78,11 +95,15 @@ def analyze(
 
     others = [frames for frames in (given, key) if frames is not None]
     own = intrinsic or not (others or memory)
-    names = {"itself": own, "a reference": given is not None, f"the tonic {tonic}": key is not None}
-    name = " + ".join(name for name, used in (names | {f"its last {past} s": memory}).items() if used)
-    return _related(
-        peaks, Reference(name, own, memory, np.asarray(sum(others)) if others else None), settings
-    )
+    parts = {
+        "itself": own,
+        "a reference": given is not None,
+        f"the tonic {tonic}": key is not None,
+        f"its last {past} s": memory > 0,
+    }
+    name = " + ".join(part for part, is_used in parts.items() if is_used)
+    other_sound = np.asarray(sum(others)) if others else None
+    return _related(peaks, Reference(name, own, memory, other_sound), values, settings)
 
 
 def peak_map(audio: Any, sample_rate: int | None, settings: Settings, name: str = "audio") -> np.ndarray:
@@ -100,16 +121,15 @@ def peak_map(audio: Any, sample_rate: int | None, settings: Settings, name: str 
     return peaks
 
 
-def _related(peaks: np.ndarray, reference: Reference, settings: Settings) -> Analysis:
-    kernel = relation_kernel(settings.bins_per_octave)
+def _related(peaks: np.ndarray, reference: Reference, kernel: np.ndarray, settings: Settings) -> Analysis:
     spectrum, weight = np.empty_like(peaks), np.empty(peaks.shape[1])
     for run in _runs(peaks.shape[1], max(RUN, reference.past)):
         other = reference.frames(peaks, run.start, run.stop)
         spectrum[:, run] = relate(peaks[:, run], other, kernel)
         weight[run] = peaks[:, run].sum(0) * other.sum(0) / settings.bins
-    for array in (spectrum, peaks, weight):
+    for array in (spectrum, peaks, weight, kernel):
         array.flags.writeable = False
-    return Analysis(spectrum, peaks, weight, reference, settings)
+    return Analysis(spectrum, peaks, weight, reference, settings, kernel)
 
 
 def _runs(frames: int, length: int = RUN) -> Iterator[slice]:
@@ -153,9 +173,24 @@ def _tonic_frame(tonic: Note, settings: Settings) -> np.ndarray:
 def analyze_each(
     paths: Iterable[Any], *, reference: Any = None, **options: Any
 ) -> Iterator[tuple[Any, Analysis | InputError]]:
-    """Each file with its `analyze(path, **options)`, or with the error that says why it cannot be read.
+    """Analyse many files in turn, going on past those that cannot be read.
 
-    A `reference` file is analysed once. A mistake in it or in the options is raised before the first file.
+    A mistake in the reference or the options is raised before the first file. Taught in
+    :doc:`/notebooks/dissonance/analyze`.
+
+    Parameters
+    ----------
+    paths
+        Audio or video files.
+    reference
+        A file, which is analysed only once, or an `Analysis`, to relate each of them to.
+    **options
+        Other options of `analyze`.
+
+    Yields
+    ------
+    tuple
+        A path, and its `Analysis` or the `InputError` that says why it cannot be read.
     """
     one_sample = np.zeros(1), DOWNSTREAM.rate
     if is_path(reference):

@@ -20,15 +20,51 @@ from assaybook.dissonance.relations import relate
 KINDS = ("gaussian", "cqt", "ds", "random_kernel")
 
 
-def random_kernel(seed: int, bins_per_octave: int = 72) -> np.ndarray:
-    """The relation kernel's values, dealt out to other intervals. Unison and octave stay at zero."""
+def random_kernel(seed: int = 0, bins_per_octave: int = 72) -> np.ndarray:
+    """A control for the kernel: its values, dealt out to other intervals. Unison and octave stay at zero.
+
+    Taught in :doc:`/notebooks/dissonance/ablations`.
+
+    Parameters
+    ----------
+    seed
+        Fixes the deal.
+    bins_per_octave
+        Steps in an octave.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (bins_per_octave,), for the `kernel` option of `spectrum` or `analyze`.
+
+    Examples
+    --------
+    >>> sorted(random_kernel(seed=1)) == sorted(relation_kernel())
+    True
+    """
     values = relation_kernel(bins_per_octave)
     return np.concatenate([values[:1], generator(seed, "kernel").permutation(values[1:])])
 
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """The `Features` of many clips. A sparse row is one clip's bins × frames; `lengths` counts real frames."""
+    """The `Features` of a whole data set, held sparse so that they fit in memory. `Maps.of` makes one.
+
+    See :doc:`/book/manual/adapter`.
+
+    Attributes
+    ----------
+    spectrum
+        log(1 + the Dissonance Spectrum), as (clips, bins × frames): a row is one clip's map, flattened.
+    peaks
+        The peaks that it was made from, in the same shape.
+    lengths
+        How many of each clip's frames are real; shape (clips,).
+    bins
+        How many rows one map has.
+    bins_per_octave
+        How many of them make an octave.
+    """
 
     spectrum: sparse.csr_array
     peaks: sparse.csr_array
@@ -39,7 +75,20 @@ class Maps:
 
     @staticmethod
     def of(clips: Iterable[Features], *, bins_per_octave: int = 72) -> Maps:
-        """Collect the features of single clips that have been padded to one length."""
+        """Collect the features of single clips.
+
+        Parameters
+        ----------
+        clips
+            Each with maps of shape (bins, frames), all padded to one length. They are read one at a time.
+        bins_per_octave
+            That of the settings which made them.
+
+        Returns
+        -------
+        Maps
+            The clips, numbered in the order given.
+        """
         places, spectra, peaks, lengths, shapes = [], [], [], [], set()
         for clip in clips:
             places.append(np.flatnonzero(clip.peaks > 0).astype(np.int32))
@@ -63,10 +112,28 @@ class Maps:
 
     @property
     def frames(self) -> int:
+        """How many frames each map has, padding included."""
         return self.peaks.shape[1] // self.bins
 
     def pooled(self, kind: str, bands: int, pool: int, seed: int) -> sparse.csr_array:
-        """One kind of map averaged down to `bands`, and over `pool` frames. The result is remembered."""
+        """One kind of map at a lower resolution. The result is remembered.
+
+        Parameters
+        ----------
+        kind
+            "ds", "cqt" or "random_kernel"; see `BranchInput`.
+        bands
+            The bins are averaged down to this many, which must divide them.
+        pool
+            Each run of this many frames is averaged into one.
+        seed
+            Picks the random kernel, for that kind.
+
+        Returns
+        -------
+        scipy.sparse.csr_array
+            Shape (clips, bands × pooled frames).
+        """
         key = kind, bands, pool, seed if kind == "random_kernel" else None
         if key not in self._pooled:
             if kind == "random_kernel":
@@ -93,21 +160,30 @@ def _averaging(count: int, size: int) -> sparse.coo_array:
 
 
 class BranchInput:
-    """One condition's input. Calling it with clip numbers gives their maps and mask, for `Branch.given`.
+    """What a branch is fed in one condition of a comparison: the map, or one of its controls.
+
+    Call it with clip numbers to get a batch for `Branch.given`. Taught in
+    :doc:`/notebooks/dissonance/emotion`.
 
     Parameters
     ----------
+    maps
+        The features of every clip.
     kind
-        "ds" is log(1 + DS), and "random_kernel" the same under `random_kernel(seed)`. "cqt" is the peaks that
-        both are made from. "gaussian" is standard normal noise, fixed for each clip and seed.
+        "ds" is log(1 + the Dissonance Spectrum), and "random_kernel" the same under `random_kernel`. "cqt" is
+        the peaks that both are made from. "gaussian" is standard normal noise, fixed for each clip.
     standardise_on
         The clips of the training set. Each map x then becomes log(1 + x / m), where m is their mean value
-        that is not zero, and is brought to their mean 0 and variance 1: one scale and compression for all kinds.
-        None leaves the maps as the paper has them.
-    bands, pool
-        The bins are averaged down to `bands`, and time over `pool` frames.
+        that is not zero, and is brought to their mean 0 and variance 1: one scale and compression for all
+        kinds. None leaves the maps as the paper has them.
+    bands
+        The bins are averaged down to this many.
+    pool
+        Each run of this many frames is averaged into one.
     shuffle
-        Put each clip's real frames, once pooled, in a random order that is fixed for the clip and seed.
+        Put each clip's real frames, once pooled, in a random order that is fixed for the clip.
+    seed
+        Fixes the noise, the random kernel and that order.
     """
 
     def __init__(
@@ -125,7 +201,7 @@ class BranchInput:
             raise unknown("kind of input", kind, KINDS)
         if maps.bins % whole_number(bands, "bands"):
             raise InputError(f"bands must divide the {maps.bins} bins, which {bands} does not")
-        self.kind, self.seed = kind, seed
+        self.kind, self.seed = kind, whole_number(seed, "seed", at_least=0)
         self._shape = bands, -(-maps.frames // whole_number(pool, "pool"))
         self._mask = np.arange(self._shape[1]) * pool < maps.lengths[:, None]
         self._clips, self._shift, self._order = np.arange(len(maps)), np.float32(0), None
@@ -158,6 +234,19 @@ class BranchInput:
         self._shift = np.float32(mean / deviation)
 
     def __call__(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """One batch.
+
+        Parameters
+        ----------
+        rows
+            The clips, by their numbers or by a truth value for each.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            The maps, as float32 (clips, bands, frames), and the mask, (clips, frames), which is True on real
+            frames.
+        """
         rows = self._numbers(rows)
         mask = self._mask[rows]
         if self.kind == "gaussian":

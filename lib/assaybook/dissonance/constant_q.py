@@ -57,12 +57,35 @@ def cqt(
     octaves: int = 8,
     tuning: float = 0.0,
 ) -> Array:
-    """Constant-Q magnitudes from C1 upwards, as (..., bins, frames), for audio of shape (..., samples).
+    r"""Constant-Q magnitudes: a spectrogram whose bins are equally spaced in pitch, from C1 upwards.
 
-    A sine of amplitude a reads a sqrt(N_k) / 2 in its bin. Bins above half the sample rate read zero, as
-    they would after resampling. `tuning` is in cents. A tensor gives a differentiable tensor on its device;
-    anything else gives float32.
+    The scale is librosa's: a sine of amplitude a reads :math:`a \sqrt{N} / 2` in its bin, whose filter is N
+    samples long. Bins above half the sample rate read zero, as they would after resampling. Taught in
+    :doc:`/notebooks/dissonance/relation_kernel`.
 
+    Parameters
+    ----------
+    audio
+        Samples, as (..., samples). Floats have full scale 1, and integers are PCM.
+    sample_rate
+        Their rate, in Hz.
+    hop
+        Samples from one frame to the next.
+    bins_per_octave
+        Bins in an octave, from 12 to 192.
+    octaves
+        How many octaves, at most 10.
+    tuning
+        Cents by which the grid is sharp of A4 = 440 Hz.
+
+    Returns
+    -------
+    numpy.ndarray or torch.Tensor
+        Shape (..., bins, 1 + samples // hop). A tensor gives a differentiable tensor on its device, and
+        anything else float32.
+
+    Examples
+    --------
     >>> tone = np.sin(2 * np.pi * 440 * np.arange(24000) / 24000)
     >>> int(cqt(tone, 24000)[:, 12].argmax())
     270

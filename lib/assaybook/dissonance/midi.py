@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+lazy import mido
 
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError
@@ -21,9 +22,21 @@ RING_SECONDS = 4.0  # no note sounds for longer
 
 
 def read_midi(path: str | PathLike[str]) -> np.ndarray:
-    """A file's notes in order of their starts, following its tempo changes and its sustain pedal."""
-    import mido
+    """The notes of a MIDI file, following its tempo changes and its sustain pedal. Drums are left out.
 
+    See :doc:`/book/manual/adapter`.
+
+    Parameters
+    ----------
+    path
+        A file of type 0 or 1.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shape (notes, 4), in order of their starts: start and end in seconds, MIDI pitch, and velocity from 0
+        to 127.
+    """
     try:
         file = mido.MidiFile(path, clip=True)
     except (OSError, EOFError, ValueError, mido.KeySignatureError) as error:
@@ -94,8 +107,30 @@ def render(
     timbre: str | Timbre = "piano",
     sample_rate: int = 24_000,
 ) -> np.ndarray:
-    """The sound of `notes` from `start`, to their end or for at most `seconds`. Amplitude goes as velocity².
+    """Play timed notes on the synthesizer. Amplitude goes as velocity², and no note rings for over 4 seconds.
 
+    Taught in :doc:`/notebooks/dissonance/adapter`.
+
+    Parameters
+    ----------
+    notes
+        Rows of start, end, pitch and velocity, as `read_midi` gives them.
+    start
+        Where the sound begins, in seconds.
+    seconds
+        Its greatest length; by default it runs to the end of the notes.
+    timbre
+        A name in `TIMBRES`, or a `Timbre`.
+    sample_rate
+        In Hz.
+
+    Returns
+    -------
+    numpy.ndarray
+        Mono float32 samples.
+
+    Examples
+    --------
     >>> render([[0, 0.45, 60, 100], [0.5, 0.95, 64, 80]], sample_rate=8000).shape
     (8000,)
     """

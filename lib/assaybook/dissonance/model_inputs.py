@@ -30,16 +30,19 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Two inputs from one excerpt, each (..., bins, frames), and their shared mask.
+    """Two inputs for a model from the same audio, and their shared mask.
+
+    See :doc:`/book/manual/dissonance`.
 
     Attributes
     ----------
     spectrum
-        log(1 + the intrinsic Dissonance Spectrum).
+        log(1 + the intrinsic Dissonance Spectrum), as (..., bins, frames).
     peaks
-        The preprocessed constant-Q magnitudes that it was made from: the paper's control input.
+        The preprocessed constant-Q magnitudes that it was made from, in the same shape: the paper's control
+        input.
     mask
-        (..., frames), True where a frame lies within the audio. Both inputs are zero elsewhere.
+        Shape (..., frames), True where a frame lies within the audio. Both inputs are zero elsewhere.
     """
 
     spectrum: Array
@@ -50,11 +53,29 @@ class Features:
 def features(
     audio: Any, sample_rate: int, *, lengths: Any = None, settings: Settings = DOWNSTREAM
 ) -> Features:
-    """Features of a batch of shape (..., samples), of which only the first `lengths` samples are real.
+    """The Dissonance Spectrum of a padded batch of clips, as a model's input.
 
-    Whatever the padding holds, each clip's valid frames are those it would have alone. A tensor gives
-    tensors on its device, differentiable except in the choice of peaks.
+    Whatever the padding holds, each clip's real frames are those that it would have alone. See
+    :doc:`/book/manual/dissonance`.
 
+    Parameters
+    ----------
+    audio
+        Samples, as (..., samples).
+    sample_rate
+        Their rate in Hz, which must be that of `settings`.
+    lengths
+        How many of each clip's samples are real, in the shape of the batch; by default all.
+    settings
+        The frequency grid, the frame rate and the preprocessing.
+
+    Returns
+    -------
+    Features
+        Arrays, or for a tensor, tensors on its device that are differentiable except in the choice of peaks.
+
+    Examples
+    --------
     >>> features(np.ones((2, 4096)), 24000, lengths=[4096, 1500]).mask.sum(-1).tolist()
     [5, 2]
     """
@@ -81,10 +102,20 @@ def _compressed(peaks: Array, settings: Settings) -> Array:
 
 
 class FeatureCache:
-    """`features` of fixed-length excerpts, kept in `folder`.
+    """The `features` of excerpts of one length, computed once and kept on disk.
 
     An entry is keyed by the audio's content, the excerpt, the settings and this package's source, so it
-    survives a renamed file and is never stale. Processes may share a folder; a damaged entry is made again.
+    survives a renamed file and is never stale. A damaged entry is made again. See
+    :doc:`/book/manual/dissonance`.
+
+    Parameters
+    ----------
+    folder
+        Where the entries are kept. Processes may share it.
+    seconds
+        The length of every excerpt.
+    settings
+        The frequency grid, the frame rate and the preprocessing.
     """
 
     def __init__(
@@ -94,7 +125,22 @@ class FeatureCache:
         self.seconds = real_number(seconds, "seconds", low=0.01, high=3600)
 
     def get(self, audio: Any, sample_rate: int | None = None, *, start: float = 0.0) -> Features:
-        """The excerpt of a file, or of samples, that begins at `start` seconds, padded if it ends early."""
+        """The features of one excerpt, padded if the audio ends early.
+
+        Parameters
+        ----------
+        audio
+            A file, or samples.
+        sample_rate
+            The rate of the samples, in Hz.
+        start
+            Where the excerpt begins, in seconds.
+
+        Returns
+        -------
+        Features
+            Maps of shape (bins, frames), and their mask.
+        """
         start = real_number(start, "start", low=0)
         if is_path(audio):
             audio_seconds(audio)  # names a missing or broken file
@@ -119,9 +165,9 @@ class FeatureCache:
     def _compute(self, audio: Any, start: float) -> Features:
         rate = self.settings.rate
         count = round(self.seconds * rate)
-        samples = (read_audio(audio, rate, start=start, seconds=self.seconds) if is_path(audio) else audio)[
-            :count
-        ]
+        if is_path(audio):
+            audio = read_audio(audio, rate, start=start, seconds=self.seconds)
+        samples = audio[:count]
         padded = np.pad(samples, (0, count - len(samples)))
         return features(padded, rate, lengths=len(samples), settings=self.settings)
 

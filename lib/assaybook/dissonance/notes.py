@@ -41,8 +41,22 @@ def pitch_of(note: str | float) -> float:
 
 
 def note_name(pitch: float) -> str:
-    """The nearest note, with the distance from it in cents.
+    """The name of the nearest note, with the distance from it in cents.
 
+    Taught in :doc:`/notebooks/dissonance/chords`.
+
+    Parameters
+    ----------
+    pitch
+        A MIDI number, which need not be whole: 60 is middle C, and 61 a semitone higher.
+
+    Returns
+    -------
+    str
+        A letter, a sharp if there is one, the octave, and any cents (hundredths of a semitone).
+
+    Examples
+    --------
     >>> note_name(61), note_name(68.83)
     ('C#4', 'A4-17c')
     """
@@ -52,6 +66,24 @@ def note_name(pitch: float) -> str:
 
 
 def interval_name(semitones: float) -> str:
-    """The nearest interval, with whole octaves taken out as the kernel takes them out."""
+    """The name of the nearest interval, with whole octaves taken out as the paper's kernel takes them out.
+
+    Taught in :doc:`/notebooks/dissonance/intervals`.
+
+    Parameters
+    ----------
+    semitones
+        The distance between two notes. Its sign is ignored.
+
+    Returns
+    -------
+    str
+        From "unison" to "octave".
+
+    Examples
+    --------
+    >>> interval_name(7), interval_name(19), interval_name(24)
+    ('fifth', 'fifth', 'octave')
+    """
     steps = round(abs(semitones))
     return INTERVALS[steps % 12 or min(steps, 12)]

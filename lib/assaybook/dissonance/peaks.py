@@ -9,15 +9,32 @@ TINY = 1e-12
 
 
 def preprocess(magnitudes: Any, *, settings: Settings = DOWNSTREAM, **options: Any) -> Array:
-    """Gate, normalise and keep the peaks of (..., bins, frames). `options` change `settings`.
+    """Turn constant-Q magnitudes into the peaks that the kernel relates.
 
     1. Subtract `gate` times each frame's largest magnitude, stopping at zero.
     2. Divide by the largest value of the excerpt, the recent context or the frame.
     3. Keep each interior bin that is above its lower neighbour, not below its upper one, and `prominence`
        above some bin on each side. A frame with no such bin keeps its largest, unless it is under the floor.
 
-    The floor is compared with what step 2 divides by, so a fade-out in audible music is not cut short.
+    The floor is compared with what step 2 divides by, so a fade-out in audible music is not cut short. Taught
+    in :doc:`/notebooks/dissonance/timbre_and_loudness`.
 
+    Parameters
+    ----------
+    magnitudes
+        Linear magnitudes on the scale of `cqt`, as (..., bins, frames), or one frame.
+    settings
+        Holds `gate`, `normalise`, `prominence` and `floor`.
+    **options
+        Changes to `settings`, such as `gate=0.02`.
+
+    Returns
+    -------
+    numpy.ndarray or torch.Tensor
+        Shape (..., bins, frames), from 0 to 1, and zero except at peaks. A tensor gives a tensor.
+
+    Examples
+    --------
     >>> preprocess([0.05, 1, 0.3, 0.5, 0.5, 0.11, 0.105, 0.9]).ravel().round(3).tolist()
     [0.0, 1.0, 0.0, 0.444, 0.0, 0.0, 0.0, 0.0]
     """

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from matplotlib.colors import PowerNorm
 
 from assaybook.dissonance.notes import note_name
 from assaybook.dissonance.settings import Settings
@@ -18,13 +19,30 @@ def draw_map(
     notes: tuple[float, float] | None = None,
     top: float | None = None,
 ) -> Any:
-    """Draw bins by frames on matplotlib axes, between two MIDI `notes`, and return the image.
+    """Draw a map with time across and note names up the side.
 
     Peaks are one bin thin, so each is drawn half a semitone tall, and a long recording shows the largest
-    value of each run of frames: nothing falls between pixels. Colour follows the square root, up to `top`.
-    """
-    from matplotlib.colors import PowerNorm
+    value of each run of frames: nothing falls between pixels. Colour follows the square root. Taught in
+    :doc:`/notebooks/dissonance/analyze`.
 
+    Parameters
+    ----------
+    axes
+        The matplotlib axes to draw on.
+    values
+        Shape (bins, frames), such as an analysis's `spectrum` or `peaks`. Zeros are left blank.
+    settings
+        Those that the map was made with.
+    notes
+        The lowest and highest pitch to show, as MIDI numbers; by default all.
+    top
+        The value that gets the darkest colour; by default the largest.
+
+    Returns
+    -------
+    matplotlib.image.AxesImage
+        The image, to give to `colorbar`.
+    """
     step = -(-values.shape[1] // COLUMNS)
     shown = np.maximum.reduceat(values, np.arange(0, values.shape[1], step), axis=1)
     reach = settings.bins_per_octave // 48

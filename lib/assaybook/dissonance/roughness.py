@@ -9,11 +9,26 @@ from assaybook.dissonance.synth import Note, Timbre, timbre_of
 
 
 def roughness(chord: Iterable[Note], *, timbre: str | Timbre = "sawtooth") -> float:
-    """Hutchinson and Knopoff's roughness of a chord's partials, with the usual analytic beating curve.
+    r"""Hutchinson and Knopoff's roughness of a chord: how much its partials beat. It hears no audio.
 
-    Partials y critical bands apart, a band being 1.72 f^0.65 Hz at their mean frequency, add
-    a_i a_j (4 y exp(1 - 4 y))^2 if y < 1.2. The sum over pairs is divided by the sum of a^2.
+    Two partials that are y critical bands apart, a band being :math:`1.72 f^{0.65}` Hz at their mean
+    frequency f, add :math:`a_i a_j (4 y e^{1 - 4 y})^2` if y < 1.2. The sum over pairs is divided by
+    :math:`\sum_i a_i^2`, where a are the amplitudes. Taught in :doc:`/notebooks/dissonance/listeners`.
 
+    Parameters
+    ----------
+    chord
+        Notes, as names such as "C#4" or as MIDI numbers.
+    timbre
+        The partials of each note: a name in `TIMBRES`, or a `Timbre`.
+
+    Returns
+    -------
+    float
+        At least 0, with no unit. Higher is rougher.
+
+    Examples
+    --------
     >>> roughness(["C4", "C#4"]) > 5 * roughness(["C4", "G4"])
     True
     """

@@ -19,22 +19,30 @@ MAX_FRAMES = 1_000_000  # nearly 12 hours at the default rate
 class Settings:
     """The frequency grid, the frame rate and the preprocessing. Defaults are the paper's, plus a floor.
 
+    Taught in :doc:`/notebooks/dissonance/timbre_and_loudness`.
+
     Attributes
     ----------
-    rate, hop
-        Audio is analysed at `rate` Hz, one frame every `hop` samples.
-    bins_per_octave, octaves
-        The grid, which starts at C1.
+    rate
+        The rate in Hz at which audio is analysed, whatever its own.
+    hop
+        Samples from one frame to the next.
+    bins_per_octave
+        Bins in an octave, from 12 to 192.
+    octaves
+        How many octaves the grid covers, from C1; at most 10.
     tuning
         Cents by which the music is sharp of A4 = 440 Hz. The grid moves by as much. It is never estimated.
     gate
         The share of each frame's largest magnitude that is subtracted from the frame.
     normalise
-        Divide by the largest magnitude of the "excerpt", of the last `context` seconds, or of the "frame".
+        Divide by the largest magnitude of the "excerpt", of the recent "context", or of the "frame".
+    context
+        How far back that context reaches, in seconds.
     prominence
         The smallest peak kept, after normalising.
     floor
-        Sound is silence if no bin is as strong as a 440 Hz sine at this many dB below full scale.
+        Sound is silence if no bin is as strong as a 440 Hz sine at this level, in dB relative to full scale.
         The default is one step of 16-bit audio. None, as in the paper, amplifies the faintest hiss.
     """
 
@@ -70,8 +78,22 @@ class Settings:
         vars(self).update(checked)  # plain numbers, so that equal settings have equal cache keys
 
     def changed(self, *, frames_per_second: float | None = None, **options: Any) -> Settings:
-        """A copy with other values. `frames_per_second` sets `hop` to the nearest whole sample.
+        """A copy with other values.
 
+        Parameters
+        ----------
+        frames_per_second
+            Sets `hop` to the nearest whole number of samples.
+        **options
+            New values of any attributes.
+
+        Returns
+        -------
+        Settings
+            The copy, checked like any other.
+
+        Examples
+        --------
         >>> Settings().changed(rate=22050, frames_per_second=4).hop
         5512
         """
@@ -88,10 +110,12 @@ class Settings:
 
     @property
     def bins(self) -> int:
+        """How many rows a map has."""
         return self.bins_per_octave * self.octaves
 
     @property
     def frames_per_second(self) -> float:
+        """How many columns of a map make a second."""
         return self.rate / self.hop
 
     @property
@@ -101,6 +125,7 @@ class Settings:
 
     @property
     def frequencies(self) -> np.ndarray:
+        """The centre of each bin, in Hz; shape (bins,)."""
         return hertz(self.pitches + self.tuning / 100)
 
     @property
@@ -116,7 +141,18 @@ class Settings:
         return 10 ** (self.floor / 20) * math.sqrt(self.cycles * self.rate / 440) / 2
 
     def pitch_on_grid(self, note: str | float) -> float:
-        """A note's MIDI number, if the transform has a bin for it."""
+        """A note's MIDI number, if the grid has a bin for it. Any other note is an `InputError`.
+
+        Parameters
+        ----------
+        note
+            A name such as "F#3", or a MIDI number.
+
+        Returns
+        -------
+        float
+            The number; middle C is 60.
+        """
         pitch, top = pitch_of(note), LOWEST_NOTE + 12 * self.octaves - 1
         if not LOWEST_NOTE <= pitch <= top:
             raise InputError(
@@ -126,9 +162,24 @@ class Settings:
         return pitch
 
     def frames_in(self, seconds: float) -> int:
-        """How many whole frames fit in `seconds`; at least one."""
+        """How many whole frames fit in a stretch of time.
+
+        Parameters
+        ----------
+        seconds
+            Its length.
+
+        Returns
+        -------
+        int
+            At least 1.
+        """
         return max(1, math.floor(seconds * self.rate / self.hop))
 
 
+#: The paper's settings for a model's input, and the default here: 24 kHz, about 23 frames a second, and peaks
+#: divided by the excerpt's largest.
 DOWNSTREAM = Settings()
+#: The paper's settings for its tests on intervals, chords and scales: 22,050 Hz, four frames a second, and peaks
+#: divided by the largest of the last four seconds.
 CONTROLLED = Settings(rate=22_050, hop=5512, normalise="context")

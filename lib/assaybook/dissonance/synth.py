@@ -18,8 +18,27 @@ LONGEST_SECONDS = 600
 
 @dataclass(frozen=True)
 class Timbre:
-    """Partial h has amplitude `amplitudes[h - 1]`, frequency h f sqrt(1 + stiffness (h^2 - 1)), and dies
-    away as exp(-(decay + damping (h - 1)) t)."""
+    r"""A synthetic instrument: the strengths of a note's partials, and how they fade.
+
+    Taught in :doc:`/notebooks/dissonance/timbre_and_loudness`.
+
+    Attributes
+    ----------
+    amplitudes
+        The relative amplitude of each partial h = 1, 2, and so on.
+    decay
+        How fast the first partial dies away, per second: as :math:`e^{-\text{decay} \cdot t}`.
+    damping
+        What each higher partial adds to that rate.
+    stiffness
+        How far the partials are stretched sharp. Partial h of a note at f Hz is at
+        :math:`h f \sqrt{1 + \text{stiffness} \cdot (h^2 - 1)}`.
+
+    Examples
+    --------
+    >>> Timbre((1.0, 0.5)).partials("A4")[0].tolist()
+    [440.0, 880.0]
+    """
 
     amplitudes: tuple[float, ...]
     decay: float = 0.0
@@ -27,11 +46,23 @@ class Timbre:
     stiffness: float = 0.0
 
     def partials(self, note: Note) -> tuple[np.ndarray, np.ndarray]:
-        """A note's frequencies in Hz, and their amplitudes at its start."""
+        """The pure tones that make up one note.
+
+        Parameters
+        ----------
+        note
+            A name such as "F#3", or a MIDI number.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            Their frequencies in Hz, and their amplitudes at the note's start.
+        """
         h = np.arange(1, len(self.amplitudes) + 1)
         return hertz(pitch_of(note)) * h * np.sqrt(1 + self.stiffness * (h**2 - 1)), np.array(self.amplitudes)
 
 
+#: The book's seven instruments by name: "sine", "mellow", "hollow", "sawtooth", "plucked", "piano" and "bright".
 TIMBRES = {
     "sine": Timbre((1.0,)),
     "mellow": Timbre(tuple(1 / h**2 for h in range(1, 9))),
@@ -58,8 +89,30 @@ def synthesize(
     silence: float = 0.0,
     sample_rate: int = 22_050,
 ) -> np.ndarray:
-    """Notes or chords one after another, `seconds` each, then `silence`. Partials never alias.
+    """Play notes or chords one after another. The sound is the same each time, and partials never alias.
 
+    Taught in :doc:`/notebooks/dissonance/intervals`.
+
+    Parameters
+    ----------
+    *chords
+        Each a note, or several that sound together. A note is a name such as "C#4", or a MIDI number.
+    timbre
+        A name in `TIMBRES`, or a `Timbre`.
+    seconds
+        How long each is held.
+    silence
+        Seconds of silence after the last.
+    sample_rate
+        In Hz.
+
+    Returns
+    -------
+    numpy.ndarray
+        Mono float32 samples. Six notes together stay within full scale, which is 1.
+
+    Examples
+    --------
     >>> synthesize("C4", ["C4", "E4", 67], seconds=0.5, silence=1, sample_rate=8000).shape
     (16000,)
     """
