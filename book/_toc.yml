@@ -76,6 +76,7 @@ parts:
       - file: book/manual/commands
       - file: book/manual/files
       - file: book/manual/own_methods
+      - file: book/manual/own_book
       - file: book/manual/kernels
       - file: book/manual/audit
       - file: book/manual/dissonance

@@ -59,12 +59,21 @@ def the_class_folder_works(programs, cwd):
     assert (cwd / "my-notebooks/kernels/audit.ipynb").exists()
 
 
+def the_blank_book_works(programs, package, cwd):
+    """It builds with no extra, and tests with the one that the manual names."""
+    call(programs / "assaybook", "init", "my-paper", "--blank", cwd=cwd)
+    call(programs / "assaybook", "build", cwd=cwd / "my-paper")
+    pinned = ("-c", ROOT / "requirements.lock")
+    call(programs / "python", "-m", "pip", "install", *pinned, f"assaybook[test] @ {package}", cwd=cwd)
+    call(programs / "python", "-m", "pytest", cwd=cwd / "my-paper")
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_commands_work_with_no_extras(source, tmp_path, monkeypatch):
     package = f"git+{ROOT.as_uri()}"
     if source == "wheel":
         call(sys.executable, "-m", "build", "--outdir", tmp_path, cwd=ROOT)
-        (package,) = tmp_path.glob("*.whl")
+        package = next(tmp_path.glob("*.whl")).as_uri()
     call(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     programs = tmp_path / "env" / SCRIPTS
     call(
@@ -88,6 +97,7 @@ def test_the_commands_work_with_no_extras(source, tmp_path, monkeypatch):
         programs / "assaybook", "build", *(["--no-execute"] if source == "git" else []), cwd=tmp_path / "copy"
     )
     assert (tmp_path / "copy/_build/html/notebooks/kernels/sensitivity_grid.html").exists()
+    the_blank_book_works(programs, package, tmp_path)
     shutil.rmtree(tmp_path / "env")
 
 

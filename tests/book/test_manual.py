@@ -16,6 +16,7 @@ from assaybook.publishing.parameters import Interface
 
 FILES = [project.root() / "README.md", *sorted(project.root().glob("book/manual/*.md"))]
 TEXTS = {file.name: file.read_text(encoding="utf-8") for file in FILES}
+BLANK_PAGES = {"paper/experiment": project.root() / "blank/notebooks/paper/experiment.ipynb"}
 FENCED = re.compile(r"^```.*?^```\n", re.M | re.S)
 EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.M | re.S) for name, text in TEXTS.items()}
 
@@ -43,7 +44,7 @@ def test_commands_name_real_options_notebooks_parameters_and_presets():
         options = {name for each in known[verb].params for name in (*each.opts, *each.secondary_opts)}
         assert {word for word in words if word.startswith("-")} <= options, (verb, words)
         if verb == "run" and "/" in words[0]:
-            interface = Interface.of(project.notebook(words[0]))
+            interface = Interface.of(BLANK_PAGES.get(words[0]) or project.notebook(words[0]))
             for option, value in pairwise(words):
                 if option in ("-p", "--sweep"):
                     assert value.partition("=")[0] in interface.parameters, (words[0], value)

@@ -20,7 +20,7 @@ lazy from assaybook.lab.inputs import Input, registry
 lazy from assaybook.publishing import comparison_tables, jupyterlab, site
 lazy from assaybook.publishing.accept import accept_notebook, vouch_for
 lazy from assaybook.publishing.class_folder import write_class
-lazy from assaybook.publishing.copies import copy_book
+lazy from assaybook.publishing.copies import copy_book, start_blank_book
 lazy from assaybook.publishing.run import run as run_once
 lazy from assaybook.publishing.sweep import sweep as run_each
 
@@ -112,10 +112,19 @@ def build(
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")]) -> None:
-    """Copy the book's sources out of the installed package, to edit or teach from."""
-    copy_book(folder)
-    print(f"Copied the book to {folder}. Run `assaybook build` there.")
+def init(
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    blank: Annotated[
+        bool, typer.Option("--blank", help="Start a book for another paper: one page and one claim.")
+    ] = False,
+) -> None:
+    """Copy the book's sources out of the installed package, to edit or teach from; or start a blank book."""
+    if blank:
+        start_blank_book(folder)
+        print(f"Started a book in {folder}. Read its README.md, and run `assaybook build` there.")
+    else:
+        copy_book(folder)
+        print(f"Copied the book to {folder}. Run `assaybook build` there.")
 
 
 @app.command()

@@ -1,15 +1,21 @@
 """Where the book's sources and the user's cache are."""
 
 import os
+import sys
 from functools import cache
 from pathlib import Path
 
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.files import content_hash, require_writable
 
+__all__ = ["use_own_code"]
+
 LIBRARY = Path(__file__).resolve().parents[1]
 PACKAGED = LIBRARY / "_project"
 SOURCES = ("_config.yml", "book", "data", "notebooks")
+OWN_CODE = "lib"  # the folder of a book that holds its author's modules
+
+_own_code_as_loaded: dict[Path, str] = {}
 
 
 def installed() -> Path:
@@ -58,8 +64,29 @@ def library_hash() -> str:
     return _as_loaded()
 
 
+def use_own_code() -> None:
+    """Let a page import the modules and packages in its book's folder `lib`, from any working folder.
+
+    Python imports a module only once. So after an edit to that folder, the next grid stops and asks for a restart of
+    the kernel, where it would have run the old code. Taught in :doc:`/book/manual/own_book`.
+    """
+    folder = root().resolve() / OWN_CODE
+    if not folder.is_dir():
+        raise InputError(
+            f"there is no folder {folder}; work inside your book, or name it in ASSAYBOOK_PROJECT"
+        )
+    if folder not in _own_code_as_loaded:
+        _own_code_as_loaded[folder] = content_hash(folder, "*.py")
+        sys.path.insert(0, str(folder))
+
+
 def require_unedited() -> None:
-    """Refuse to compute or look up a trial once the library's files are no longer the code that is running."""
+    """Refuse to compute or look up a trial once the files of code are no longer the code that is running."""
+    for folder, as_loaded in _own_code_as_loaded.items():
+        if content_hash(folder, "*.py") != as_loaded:
+            raise InputError(
+                f"{folder} has been edited since it was loaded; restart the kernel, or run the command again"
+            )
     if content_hash(LIBRARY, "*.py") != _as_loaded():
         raise InputError(
             "the library has been edited since it was loaded; restart the kernel, or run the command again"

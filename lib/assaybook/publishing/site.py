@@ -12,7 +12,7 @@ lazy import nbformat
 lazy from nbformat import NotebookNode
 
 from assaybook.base.errors import InputError
-from assaybook.base.files import content_hash, require_writable, write_text
+from assaybook.base.files import content_hash, require_writable, walk, write_text
 from assaybook.lab import project, results
 from assaybook.publishing import PublishingError
 from assaybook.publishing.copies import LITTER, own_copy
@@ -32,10 +32,10 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     require_writable(root / "_build", "the book is built there")
     project.require_cache()
     staged, site = root / "_build/source", root / "_build/source/_build/html"
-    pages = {
-        name: _executed(name, settings) if run_notebooks else path
-        for name, path in project.notebooks().items()
-    }
+    pages = project.notebooks()
+    if run_notebooks:
+        common_inputs = _common_inputs()
+        pages = {name: _executed(name, common_inputs, settings) for name in pages}
     found = {name: _stored_results(name, path) for name, path in pages.items()}
 
     shutil.rmtree(staged, ignore_errors=True)
@@ -69,17 +69,30 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
     return site.rename(root / "_build/html") / "index.html"
 
 
-def _executed(name: str, settings: dict[str, str]) -> Path:
+def _common_inputs() -> str:
+    """The hashes of what any page can depend on: the library, the book's own code, its claims and its data."""
+    root = project.root()
+    own_code = [Path(folder, name) for folder, name in walk(root / project.OWN_CODE)]
+    files = [
+        *sorted(root.glob("*.py")),
+        *(path for path in own_code if path.parent.name != "__pycache__"),
+        *(path for path in sorted(root.glob("data/[!.]*")) if path.name != "records"),
+    ]
+    hashes = [
+        project.library_hash(),
+        content_hash(root / "notebooks", "*.py"),
+        content_hash(root / "book", "*.toml"),
+    ]
+    return " ".join(hashes + [f"{path.relative_to(root)} {content_hash(path)}" for path in files])
+
+
+def _executed(name: str, common_inputs: str, settings: dict[str, str]) -> Path:
     """The notebook as executed under `_build`, running it if anything it can depend on has changed."""
     root, paper = project.root(), name.partition("/")[0]
     target = root / f"_build/executed/{name}.ipynb"
     inputs = [
-        project.library_hash(),
+        common_inputs,
         content_hash(project.notebook(name)),
-        *(content_hash(path) for path in sorted(root.glob("*.py"))),
-        content_hash(root / "notebooks", "*.py"),
-        content_hash(root / "book", "*.toml"),
-        content_hash(root / "data/registry"),
         *(content_hash(path) for path in sorted((root / "data/records").glob(f"{paper}/*"))),
     ]
     digest, stamp = hashlib.sha256(" ".join(inputs).encode()).hexdigest(), target.with_suffix(".inputs")
