@@ -61,7 +61,7 @@ LIMITS = {
     "At least {} reference rows, or {} groups": "studies.kernels_audit_sets:FEWEST_ROWS probes.power:FEWEST_UNITS",
     "at most {} features": "studies.kernels_audit_sets:WIDEST",
     "{} frames a file": "dissonance.settings:MAX_FRAMES",
-    "{} to {} different chords": "studies.dissonance_listeners:FEWEST studies.dissonance_listeners:MOST",
+    "{} to {} different chords": "datasets.dissonance.listeners:FEWEST datasets.dissonance.listeners:MOST",
     "at most {} classes": "datasets.dissonance.labels:MOST_CLASSES",
     "at most {} tokens, or {} for": "tube.models:LARGEST_BLOCK tube.likelihood:LARGEST_EXACT_BLOCK",
     "At least {} s;": "antispoof.clips:SHORTEST_SECONDS",
