@@ -14,7 +14,7 @@ bibtex_bibfiles:
 parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath]
 sphinx:
-  local_extensions: {offline: book/_ext, api: book/_ext}
+  local_extensions: {offline: book/_ext}
   recursive_update: true
   config:
     html_static_path: [book/_static]
@@ -25,7 +25,7 @@ sphinx:
     mathjax_path: tex-svg-full.js
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
-    nitpick_ignore_regex: [["py:.*", ".*"]]  # the types in the API reference have no pages of their own
+    nitpick_ignore_regex: [["py:.*", ".*"]]  # other packages' classes have no entry in the API reference
     toc_object_entries_show_parents: hide
     nb_merge_streams: true
     nb_render_markdown_format: commonmark

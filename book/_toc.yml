@@ -88,6 +88,14 @@ parts:
       - file: book/manual/cluster
       - file: book/manual/limits
       - file: book/manual/api
+        sections:
+          - file: book/manual/api/kernels
+          - file: book/manual/api/dissonance
+          - file: book/manual/api/tube
+          - file: book/manual/api/antispoof
+          - file: book/manual/api/diffusion
+          - file: book/manual/api/pages
+          - file: book/manual/api/base
       - file: book/manual/data
       - file: book/manual/benchmarks
       - file: book/manual/contributing

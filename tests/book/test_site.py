@@ -1,5 +1,6 @@
 """The built book, opened from disk in Chromium with no network."""
 
+import inspect
 import json
 import os
 import re
@@ -7,12 +8,14 @@ import shutil
 from collections import Counter
 from functools import cache
 from html import unescape
+from importlib import import_module
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
 import pytest
 from playwright.sync_api import TimeoutError as TimedOut
+from tests.book.test_api import MODULES
 
 from assaybook.lab import project
 from assaybook.lab.claims import claims
@@ -74,6 +77,40 @@ def test_a_page_works_offline(site, tab, name):
 def test_no_page_is_left_out(site):
     built = {path.relative_to(site).with_suffix("").as_posix() for path in site.rglob("*.html")}
     assert {name for name in built if not name.startswith("_")} == {*PAGES, "index", "search", "genindex"}
+
+
+def reference_entries(site, tab):
+    """What the API reference says under each full name, on all its pages."""
+    found = []
+    for page in site.glob("book/manual/api/*.html"):
+        tab.goto(page.as_uri())
+        found += tab.eval_on_selector_all(
+            "dt.sig[id]", "all => all.map(name => [name.id, name.nextElementSibling.textContent.trim()])"
+        )
+        found += tab.eval_on_selector_all(
+            "[id^='module-']", "all => all.map(start => [start.id.slice(7), start.textContent.trim()])"
+        )
+    assert len(found) == len(dict(found))
+    return dict(found)
+
+
+def test_every_public_name_has_its_entry_and_none_is_empty(site, tab):
+    entries = reference_entries(site, tab)
+    public = {
+        f"{module}.{name}": getattr(import_module(module), name)
+        for module in MODULES
+        for name in import_module(module).__all__
+    }
+    wanted = [item.__name__ if inspect.ismodule(item) else name for name, item in public.items()]
+    assert "assaybook.kernels.kid" in wanted
+    assert [name for name in [*MODULES, *wanted] if name not in entries] == []
+    assert [name for name, text in entries.items() if not text] == []
+
+
+def test_every_docstring_leads_to_a_page_of_the_book(site):
+    pages = "".join(page.read_text(encoding="utf-8") for page in site.glob("book/manual/api/*.html"))
+    assert 'href="../../../notebooks/kernels/sensitivity_grid.html"' in pages
+    assert re.findall(r'class="missing-page">([^<]*)', pages) == []
 
 
 def chart(**changes):

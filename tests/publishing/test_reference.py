@@ -1,30 +1,32 @@
-"""The API reference reads source without importing it, so it is held against the imported library."""
-
-import importlib
-import inspect
-import re
+"""Which page of the API reference a module is on. tests/book/test_site.py checks the built pages."""
 
 import pytest
+from tests.book.test_api import MODULES
 
-from assaybook.publishing.reference import public_names, reference
+from assaybook.lab import project
+from assaybook.publishing.reference import PAGES, modules_on, page_of, public_modules
 
 
 @pytest.mark.parametrize(
-    "package", ["kernels", "probes", "dissonance", "tube", "antispoof", "diffusion", "page"]
+    ("module", "page"),
+    [
+        ("kernels", "kernels"),
+        ("probes", "kernels"),
+        ("datasets.tube", "tube"),
+        ("studies.antispoof_runs", "antispoof"),
+        ("page.dissonance_figures", "dissonance"),
+        ("page", "pages"),
+        ("lab.grid", "pages"),
+        ("base.stats", "base"),
+        ("a_sixth_paper", "pages"),
+    ],
 )
-def test_every_public_name_is_there_with_its_own_docstring(package):
-    module = importlib.import_module(f"assaybook.{package}")
-    assert sorted(public_names(module.__name__)) == sorted(module.__all__)
-    for name in module.__all__:
-        item = inspect.unwrap(getattr(module, name))
-        if inspect.isfunction(item) or inspect.isclass(item):
-            entry = reference(module.__name__, name)
-            assert re.search(rf"\{{py:(function|class)\}} {name}\(", entry)
-            assert item.__doc__, f"{name} has no docstring"
-            assert inspect.getdoc(item).splitlines()[0] in entry, f"{name} has no docstring of its own"
+def test_a_module_is_on_its_papers_page(module, page):
+    assert page_of(f"assaybook.{module}") == page
 
 
-def test_parameters_become_a_list_and_examples_code():
-    text = reference("assaybook.lab.grid", "grid", "cases")
-    assert "**Parameters**\n\n- `function`: A function marked with `@study`.\n" in text
-    assert "```pycon\n>>> cases(" in text
+def test_every_public_module_is_on_one_page_with_the_methods_first():
+    pages = [path.stem for path in (project.root() / PAGES).glob("*.md")]
+    assert sorted(module for page in pages for module in modules_on(page)) == sorted(MODULES)
+    assert modules_on("kernels")[0] == "assaybook.kernels"
+    assert "assaybook.publishing.reference" not in public_modules()

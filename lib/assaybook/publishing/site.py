@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 lazy import nbformat
+lazy import yaml
 lazy from nbformat import NotebookNode
 
 from assaybook.base.errors import InputError
@@ -40,7 +41,7 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
 
     shutil.rmtree(staged, ignore_errors=True)
     shutil.copytree(root / "book", staged / "book", ignore=LITTER)
-    shutil.copyfile(root / "_config.yml", staged / "_config.yml")
+    write_text(staged / "_config.yml", _with_autodoc(root / "_config.yml"))
     for name, path in pages.items():
         write_text(staged / f"notebooks/{name}.ipynb", nbformat.writes(web.for_the_web(_read(path))))
     contents = (root / "book/_toc.yml").read_text(encoding="utf-8")
@@ -67,6 +68,20 @@ def build(*, run_notebooks: bool, settings: dict[str, str]) -> Path:
         )
     shutil.rmtree(root / "_build/html", ignore_errors=True)  # only now that the new site is whole
     return site.rename(root / "_build/html") / "index.html"
+
+
+def _with_autodoc(path: Path) -> str:
+    """A book's settings, with the extension that fills in what its templates' `reference` stands for."""
+    try:
+        settings = yaml.safe_load(path.read_bytes())
+        sphinx = settings.setdefault("sphinx", {})
+        extensions = sphinx.get("extra_extensions") or []
+    except (yaml.YAMLError, AttributeError) as error:
+        raise InputError(f"{path} does not hold a book's settings: {error}") from None
+    if isinstance(extensions, str):
+        extensions = [extensions]
+    sphinx["extra_extensions"] = [*extensions, "assaybook.publishing.autodoc"]
+    return yaml.safe_dump(settings, sort_keys=False)
 
 
 def _common_inputs() -> str:

@@ -11,7 +11,7 @@ from assaybook.lab import project
 from assaybook.publishing.findings import Findings
 from assaybook.publishing.ledger import tally
 from assaybook.publishing.parameters import Interface
-from assaybook.publishing.reference import reference
+from assaybook.publishing.reference import modules_on, reference, sections
 
 
 def fill_in(folder: Path, findings: Findings) -> None:
@@ -23,6 +23,8 @@ def fill_in(folder: Path, findings: Findings) -> None:
         "claim": findings.claim,
         "tally": partial(tally, findings),
         "reference": reference,
+        "api_modules": modules_on,
+        "api_sections": sections,
         "yours": ...,  # in a preset, a value that the user must give
         "interfaces": {name: Interface.of(path) for name, path in project.notebooks().items()},
     }
