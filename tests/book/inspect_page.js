@@ -18,7 +18,7 @@ async (patience) => {
     }
   }
   const prose = document.querySelector("article").cloneNode(true);
-  for (const other of all("pre, code, script, style, .math, .sig", prose)) other.remove();
+  for (const other of all("pre, code, script, style, .math, .sig, .field-list strong", prose)) other.remove();
   for (const [raw] of prose.textContent.matchAll(/\$[^$\n]+\$|\$\$|\\[a-zA-Z]{2,}|\\[([]/g)) faults.push(`formula: ${raw}`);
   for (const [raw] of prose.textContent.matchAll(/\{[{%#].{0,40}|\*\*\w.{0,40}|\]\([\w./#]+\)/g)) faults.push(`markup: ${raw}`);
 

@@ -24,6 +24,8 @@ Reference
 
 .. public-names:: assaybook.antispoof eer load load_detector Wav2VecFrontEnd
 
+.. public-names:: assaybook.dissonance analyze
+
 .. public-names:: assaybook.base.parameters Count Ge
 """
 SETTINGS = """
@@ -63,6 +65,10 @@ def test_a_function_shows_its_arguments_without_annotations_and_explains_them(bu
     assert ":" not in signature
     assert all(f"<strong>{name}</strong>" in entry for name in inspect.signature(kernels.kid).parameters)
     assert "Returns" in entry
+
+
+def test_a_long_default_is_shown_by_its_name(built):
+    assert re.search(r"settings=[A-Z]+,", text(built[0]["dissonance.analyze"]))
 
 
 def test_a_constant_of_a_package_shows_the_comment_in_its_module(built):

@@ -91,12 +91,15 @@ def test_an_edit_to_the_method_fails_the_test_and_reaches_the_ledger(command, bo
         tab.goto((book / "_build/html/book/index.html").as_uri())
         return tab.locator(".claims tbody tr").all_inner_texts()
 
+    with (book / "book/paper/claims.toml").open("a", encoding="utf-8") as claims:
+        claims.write(re.search(r"```toml(.*?)```", MANUAL, re.S)[1])
     assert succeeds("list").stdout.startswith("paper/experiment ")
     passed = python("-m", "pytest", cwd=book)
     assert passed.returncode == 0, passed.stdout
     assert succeeds("build").stderr == "Executing paper/experiment\n"
-    (row,) = ledger()
-    assert "78% [72%, 83%]" in row
+    tested, untested = ledger()
+    assert "78% [72%, 83%]" in tested
+    assert "Needs: The survey" in untested
     tab.click(".claims a")
     assert "consistent" in tab.inner_text(".result-answer-output")
     assert tab.locator(".highlight:visible", has_text="wilson(won.sum()").count() == 1
@@ -112,12 +115,8 @@ def test_an_edit_to_the_method_fails_the_test_and_reaches_the_ledger(command, bo
     assert share_won(np.median) != 0.78
     assert f"{share_won(np.median):.0%} [" in ledger()[0]
 
-    with (book / "book/paper/claims.toml").open("a", encoding="utf-8") as claims:
-        claims.write(re.search(r"```toml(.*?)```", MANUAL, re.S)[1])
     succeeds("accept", "paper/experiment")
     assert results.load(book / STORED)["claims"]["trimming_wins"]["value"] == share_won(np.median)
-    succeeds("build", "--no-execute")
-    assert "untested" in ledger()[1]
     assert tab.problems == []
 
 

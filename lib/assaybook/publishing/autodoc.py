@@ -6,6 +6,7 @@ function that has two names.
 
 import ast
 import inspect
+from annotationlib import Format
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -28,6 +29,7 @@ from assaybook.publishing.reference import public_modules
 # They are mocked even where they are installed, so that the reference is the same everywhere, and quick.
 EXTRAS = ["dask", "distributed", "huggingface_hub", "music21", "nltk", "peft", "torchmetrics", "transformers"]
 LONGEST_VALUE_SHOWN = 160
+LONGEST_DEFAULT_SHOWN = 48
 SETTINGS = {
     "add_module_names": False,
     "autodoc_member_order": "bysource",
@@ -139,6 +141,29 @@ def _class(name: str, kind: type) -> Iterator[str]:
         yield "   :show-inheritance:"
 
 
+def _short_defaults(
+    app: Sphinx, what: str, name: str, item: Any, options: Any, signature: str | None, result: str | None
+) -> tuple[str, str | None] | None:
+    """Name a default that is long, or that cannot be typed, such as `<function mean>`."""
+    if not signature:
+        return None
+    for parameter in inspect.signature(item, annotation_format=Format.STRING).parameters.values():
+        shown = object_description(parameter.default)
+        if len(shown) > LONGEST_DEFAULT_SHOWN or "<" in shown:
+            signature = signature.replace(f"={shown}", f"={_name_of(parameter.default)}")
+    return signature, result
+
+
+def _name_of(value: Any) -> str:
+    """A value's public name, or a function's own, or else an ellipsis."""
+    for module in map(import_module, public_modules()):
+        for name in module.__all__:
+            if getattr(module, name) is value:
+                return name
+    name = getattr(value, "__name__", "")
+    return name if name.isidentifier() else "..."
+
+
 def _missing_page(app: Sphinx, env: Any, link: pending_xref, text: nodes.Element) -> nodes.Element | None:
     """A teacher may remove pages from a copy of the book. A docstring's link to one is then plain text."""
     if link.get("in_a_docstring") and link["reftype"] == "doc":
@@ -156,5 +181,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.setup_extension("sphinx.ext.napoleon")
     app.add_directive("public-names", PublicNames)
     app.connect("config-inited", _configure)
+    app.connect("autodoc-process-signature", _short_defaults)
     app.connect("missing-reference", _missing_page)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

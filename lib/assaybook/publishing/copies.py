@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from assaybook.base.errors import InputError
+from assaybook.base.files import write_text
 from assaybook.lab import project
 from assaybook.publishing.folders import require_empty
 
 LITTER = shutil.ignore_patterns("__pycache__", ".*")
 SITE_FILES = ("book/_ext", "book/_static")  # the scripts and styles that every book needs
+NOT_FOR_GIT = ("_build", "my-notebooks", "my-run", "__pycache__", ".ipynb_checkpoints", ".venv")
 
 
 def copy_book(folder: Path) -> None:
@@ -24,7 +26,7 @@ def start_blank_book(folder: Path) -> None:
     sources = {path.name: path for path in blank.glob("[!.]*") if path.name != "__pycache__"}
     _fill(folder, sources | {name: project.installed() / name for name in SITE_FILES})
     if not (folder / ".gitignore").exists():
-        shutil.copyfile(blank / ".gitignore", folder / ".gitignore")
+        write_text(folder / ".gitignore", "".join(f"{name}/\n" for name in NOT_FOR_GIT))
 
 
 def _fill(folder: Path, sources: Mapping[str, Path]) -> None:
