@@ -52,8 +52,11 @@ class PublicNames(SphinxDirective):
         module, *names = self.arguments[0].split()
         body = nodes.container()
         with mock(EXTRAS), default_role(self.env.docname, "literal"):
+            public = sorted(import_module(module).__all__, key=_constants_last)
+            if private := [name for name in names if name not in public]:
+                raise self.error(f"{module} has no public name {private[0]!r}")
             lines = [f".. automodule:: {module}", ""]
-            for name in names or sorted(import_module(module).__all__, key=_constants_last):
+            for name in names or public:
                 lines += [*_entry(module, name), ""]
             self.state.nested_parse(StringList(lines, source=module), 0, body)
         for link in body.findall(pending_xref):
