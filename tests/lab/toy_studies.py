@@ -18,3 +18,8 @@ def noisy(*, repeat, data=None, pause=0.0, seed=0):
     (Path(os.environ["MARKS"]) / f"{repeat} {os.getpid()} {uuid.uuid4().hex}").touch()
     extra = float(data.sum()) if isinstance(data, np.ndarray) else 0.0
     return {"mean": draws.mean() + extra, "draws": draws, "label": "é", "missing": float("nan")}
+
+
+@study(version=1)
+def applied(*, method, x):
+    return {"y": method(x)}

@@ -1,4 +1,4 @@
-"""A hash of a user's own study: its source, and the functions, classes and values that it names."""
+"""A hash of a user's own study or method: its code, and the functions, classes and values that it names."""
 
 import ast
 import dis
@@ -19,15 +19,20 @@ import joblib
 from assaybook.base.files import content_hash
 from assaybook.lab import project, sources
 
+Reader = Callable[[FunctionType], Any]
+
 
 def own_code(function: Callable[..., Any]) -> str:
-    """It is empty for a study of the library. Comments and docstrings in the study's own functions do not count."""
-    return code_hash(function) if is_own(function.__module__) else ""
+    """The hash that a record keeps, which is the same in every Python version. It is empty for a study of the library.
+
+    Comments and docstrings in the study's own functions do not count.
+    """
+    return joblib.hash(repr(_described(function, set(), _source))) if is_own(function.__module__) else ""
 
 
-def code_hash(value: Any) -> str:
-    """A hash of a function, class or object, which changes with any of the user's code or values that it names."""
-    return joblib.hash(repr(_described(value, set())))
+def running_code(value: Any) -> str:
+    """The hash that the cache uses. It is of the code as it was loaded, though its file may have been edited since."""
+    return joblib.hash(repr(_described(value, set(), _instructions)))
 
 
 def is_own(module: str | None) -> bool:
@@ -47,9 +52,9 @@ def _is_own_file(file: str) -> bool:
     )
 
 
-def _described(value: Any, seen: set[int]) -> Any:
+def _described(value: Any, seen: set[int], read: Reader) -> Any:
     def each(items: Any) -> list[Any]:
-        return [_described(item, seen) for item in items]
+        return [_described(item, seen, read) for item in items]
 
     if value is None or isinstance(value, bool | int | float | str | bytes):
         return value
@@ -60,18 +65,18 @@ def _described(value: Any, seen: set[int]) -> Any:
     if isinstance(value, FunctionType | ModuleType | type | list | dict):
         seen.add(id(value))
     if isinstance(value, Mapping):
-        return [[repr(name), _described(item, seen)] for name, item in value.items()]
+        return [[repr(name), _described(item, seen, read)] for name, item in value.items()]
     if isinstance(value, list | tuple | set | frozenset):
         return each(sorted(value, key=repr) if isinstance(value, set | frozenset) else value)
     if isinstance(value, functools.partial):
         return each([value.func, value.args, value.keywords])
     if inner := getattr(value, "__wrapped__", None) or getattr(value, "fget", None):
-        return _described(inner, seen)
+        return _described(inner, seen, read)
     if isinstance(value, ModuleType | FunctionType | type):
         if not is_own(value.__name__ if isinstance(value, ModuleType) else value.__module__):
             return value.__name__
         if isinstance(value, FunctionType):
-            return [_source(value), _described(_named_by(value), seen)]
+            return [read(value), _described(_named_by(value), seen, read)]
         members = {
             name: item for name, item in vars(value).items() if callable(item) or not name.startswith("__")
         }
@@ -88,10 +93,18 @@ def _source(function: FunctionType) -> Any:
     try:
         return sources.plain(ast.parse(textwrap.dedent(inspect.getsource(function))))
     except OSError, SyntaxError:  # typed at a prompt, or a lambda in the middle of a statement
-        return [
-            [code.co_code, [c for c in code.co_consts if not isinstance(c, CodeType)]]
-            for code in _codes(function.__code__)
-        ]
+        return _instructions(function)
+
+
+def _instructions(function: FunctionType) -> Any:
+    """What a function does, step by step, and the names of its arguments."""
+    steps: list[Any] = []
+    for code in _codes(function.__code__):
+        steps.append(code.co_varnames)
+        for step in dis.get_instructions(code):
+            operand = sorted(step.argval, key=repr) if isinstance(step.argval, frozenset) else step.argval
+            steps.append([step.opname, None if isinstance(operand, CodeType) else operand])
+    return steps
 
 
 def _named_by(function: FunctionType) -> dict[str, Any]:

@@ -19,7 +19,7 @@ import numpy as np
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing, write_text
 from assaybook.lab import project, trials
-from assaybook.lab.own_code import own_code
+from assaybook.lab.own_code import running_code
 from assaybook.lab.trials import Function, Study, Trial, leaves, named, study
 
 __all__ = ["study"]
@@ -120,7 +120,7 @@ class Cache:
 
     def __init__(self, function: Function) -> None:
         project.require_unedited()
-        source = f"{FORMAT} {project.library_hash()} {own_code(function)}"
+        source = f"{FORMAT} {project.library_hash()} {running_code(function)}"
         self.folder = project.cache_folder() / "trials" / hashlib.sha256(source.encode()).hexdigest()[:16]
         self._identities: dict[str, dict[str, str]] = {}
 

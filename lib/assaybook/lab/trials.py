@@ -22,7 +22,7 @@ from assaybook.base.own import own_name
 from assaybook.base.pretrained import identity
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
-from assaybook.lab.own_code import code_hash
+from assaybook.lab.own_code import running_code
 
 Function = Callable[..., Mapping[str, Any]]
 PACKAGES = ("numpy", "scipy", "sklearn", "numba", "torch", "transformers")
@@ -141,7 +141,7 @@ def describe(value: Any, seen: dict[Any, Any]) -> Any:
         return [describe(item, seen) for item in value]
     if callable(value):
         if id(value) not in seen:
-            seen[id(value)] = {"code": own_name(value), "sha256": code_hash(value)}
+            seen[id(value)] = {"code": own_name(value), "sha256": running_code(value)}
         return seen[id(value)]
     return value.item() if isinstance(value, np.generic) else value
 
