@@ -58,8 +58,8 @@ def test_every_command_is_in_the_manual():
 
 
 LIMITS = {
-    "At least {} reference rows, or {} groups": "studies.kernels_audit_sets:FEWEST_ROWS probes.power:FEWEST_UNITS",
-    "at most {} features": "studies.kernels_audit_sets:WIDEST",
+    "At least {} reference rows, or {} groups": "datasets.kernels.audit_sets:FEWEST_ROWS probes.power:FEWEST_UNITS",
+    "at most {} features": "datasets.kernels.audit_sets:WIDEST",
     "{} frames a file": "dissonance.settings:MAX_FRAMES",
     "{} to {} different chords": "datasets.dissonance.listeners:FEWEST datasets.dissonance.listeners:MOST",
     "at most {} classes": "datasets.dissonance.labels:MOST_CLASSES",

@@ -1,4 +1,4 @@
-"""Opening the sets of `kernels/audit`, and refusing those on which it would mean nothing."""
+"""Opening the sets of the audit, and refusing those on which it would mean nothing."""
 
 import warnings
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from assaybook.base.files import files_in
 from assaybook.base.images import IMAGES
 from assaybook.base.seeds import generator
 from assaybook.base.stats import wilson
+from assaybook.datasets.kernels.tunes import samples_at
 from assaybook.kernels.relative import FEWEST_GROUPS
 from assaybook.kernels.samples import Samples
 from assaybook.lab.encoders import embed_folder
@@ -23,11 +24,13 @@ from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import is_space, load_space, read_space
 from assaybook.probes.geometry import centred
 from assaybook.probes.power import FEWEST_UNITS
-from assaybook.studies.kernels_pairs import samples_at
+
+__all__ = ["EXAMPLE", "open_sets"]
 
 FEWEST_ROWS = 50
 WIDEST = 16_384  # a rotation is a square matrix of this side, 1 GB
 NEIGHBOURS_TRIED = 10_000
+#: The reference of the book's example: folk tunes, as counts of short note patterns.
 EXAMPLE = Input("tunes-ngrams")
 
 
@@ -42,9 +45,37 @@ def open_sets(
     white: float | None = None,
     **reading: Any,
 ) -> tuple[Embeddings, list[Embeddings]]:
-    """The reference and the generated sets, each with a name of its own. With no paths, the book's example.
+    """Read and check the audit's reference and generated sets.
 
-    `reading` holds the options of `read_embeddings`.
+    A set that is too small, too wide or degenerate is refused. Repeated rows, shared rows, heavy tails and signs
+    of missing groups are added to its `notes`. Taught in :doc:`/notebooks/kernels/audit`; :doc:`/book/manual/audit`
+    lists the formats.
+
+    Parameters
+    ----------
+    embeddings
+        The path of the reference: an array file, a table, or a folder of arrays, images or audio. None gives the
+        book's example, with two generated sets.
+    generated
+        The paths of the generated sets, in any form that the reference may take.
+    groups
+        The path of a file with a label for each row of the reference.
+    group_size
+        For generated sets that carry no groups, how many consecutive rows are cut from one output.
+    encoder
+        For folders of images or audio, a model's hub name or folder.
+    clip_seconds
+        For folders of audio, the length of the clips that each file is cut into.
+    white
+        For images of over 8 bits, the pixel value that is white.
+    **reading
+        Options for tables, passed to `read_embeddings`: `features`, `header`, `separator` and `decimal`.
+
+    Returns
+    -------
+    tuple of Embeddings and list of Embeddings
+        The reference, and the generated sets. Each has a `name` of its own, `rows` of one width, and `groups`
+        that are numbered from 0, or None.
     """
     if embeddings is None:
         if generated or groups or group_size or encoder:
@@ -84,7 +115,8 @@ def open_sets(
             f"{reference.name} has {len(reference.rows):,} rows of {reference.rows.shape[1]:,} features, and the "
             f"audit takes at most {WIDEST:,} features. Pool them first, or transpose it if its columns are samples"
         )
-    reference = _with_neighbours(_with_outliers(_with_repeats(reference, is_reference=True)), "groups")
+    reference = _with_repeats(reference, is_reference=True)
+    reference = _with_neighbours(_with_outliers(reference), "groups")
     others = [_with_neighbours(_with_repeats(other, is_reference=False), "group_size") for other in others]
     for other in others:
         _check_size(other, FEWEST_GROUPS, FEWEST_GROUPS)
@@ -137,7 +169,8 @@ def _distinct_names(paths: list[Path]) -> list[str]:
 def _tidy(found: Embeddings, name: str) -> Embeddings:
     """Number the groups, and use float32 wherever it keeps the differences between rows."""
     rows, groups = found.rows, found.groups
-    if len(rows) > 1 and 1e-10 < (spread := probes.spread(rows)) < 1e10 and np.abs(rows).max() < 100 * spread:
+    spread = probes.spread(rows) if len(rows) > 1 else 0.0
+    if 1e-10 < spread < 1e10 and np.abs(rows).max() < 100 * spread:
         rows = rows.astype(np.float32, copy=False)
     if groups is not None:
         labels, groups = np.unique(groups, return_inverse=True)
@@ -198,7 +231,8 @@ def _with_outliers(found: Embeddings) -> Embeddings:
     deviations = centred(found.rows)
     squares = np.sort(np.vecdot(deviations, deviations))
     weights = (squares / squares[-1]) ** 2
-    if weights[-max(1, len(weights) // 100) :].sum() <= weights.sum() / 2:
+    farthest = weights[-max(1, len(weights) // 100) :]  # one row in a hundred
+    if farthest.sum() <= weights.sum() / 2:
         return found
     note = (
         "Warning: a few far rows outweigh all the others in KID's cubic kernel, so its power and sample sizes may "
