@@ -1,4 +1,8 @@
-"""Kernel distances between sets of embeddings, and exact tests of whether two sets differ."""
+"""Kernel distances between sets of embeddings, and exact tests of whether two sets differ.
+
+A set has one row per sample, and may be a NumPy array, a torch tensor, a data frame or nested lists. Bad input raises
+an `InputError`, which is a `ValueError`. See :doc:`/book/manual/kernels`.
+"""
 
 from assaybook.kernels.aggregated import AggregatedResult, mmd_fuse, mmdagg
 from assaybook.kernels.families import (

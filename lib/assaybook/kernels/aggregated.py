@@ -1,6 +1,6 @@
 """Tests that try many kernels and pay for the choice: MMDAgg and MMD-FUSE.
 
-Both share the distances and the relabellings between their kernels. The notebook kernels/cost times them.
+Both share the distances and the relabellings between their kernels.
 """
 
 import math
@@ -29,7 +29,25 @@ PUBLISHED_ROWS = 500
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class AggregatedResult(TestResult):
-    """MMDAgg's result, with each kernel's own MMD² and uncorrected p-value."""
+    """The result of `mmdagg`: a `TestResult` that also says what each kernel saw.
+
+    Taught in :doc:`/notebooks/kernels/cost`.
+
+    Attributes
+    ----------
+    name, alpha, method, null, bandwidth
+        As in `TestResult`.
+    statistic
+        Minus the logarithm of the least of `p_values`.
+    p_value
+        The p-value of the whole test, which pays for trying many kernels.
+    kernels
+        The kernels that were tried, each with its bandwidth.
+    statistics
+        Each kernel's MMD².
+    p_values
+        Each kernel's own p-value, uncorrected.
+    """
 
     kernels: tuple[Kernel, ...]
     statistics: tuple[float, ...]
@@ -55,25 +73,54 @@ def mmdagg(
     seed: int = 0,
     device: Any = None,
 ) -> AggregatedResult:
-    """Test whether any of `count` bandwidths of each kernel family tells `x` from `y`.
+    """Test whether any of many kernels tells `x` from `y` (MMDAgg).
 
-    One batch of `permutations` relabellings gives each kernel a p-value. A second batch shows how small the
-    least of them gets by chance. The statistic is minus the logarithm of that least p-value.
+    One batch of relabellings gives each kernel a p-value. A second batch shows how small the least of them gets by
+    chance. Taught in :doc:`/notebooks/kernels/cost`.
 
     Parameters
     ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    families
+        The kinds of kernel, as names from `KERNELS` or objects. Each must have a bandwidth, so neither the cubic
+        kernel nor a function will do.
+    count
+        The number of bandwidths in each family, at least 2.
     grid
-        Bandwidths rise geometrically from half the least distance to twice the greatest. "pooled" takes
-        these from the pooled rows, whatever their labels and units. "published" follows the authors' code:
-        distances between the first 500 rows of each set, with floors of 0.1 and 0.3.
+        Bandwidths rise geometrically from half the least distance to twice the greatest. "pooled" takes these from
+        the pooled rows, whatever their labels and units. "published" follows the authors' code: distances between
+        the first 500 rows of each set, with floors of 0.1 and 0.3.
     resampling
         "permutation", or "swap", which exchanges row i of `x` with row i of `y` at random (the authors' wild
         bootstrap) for a quarter of the work. That is valid only for rows in random order, so "auto" shuffles `y`
         and then swaps, if the sizes are equal and there are no groups.
+    permutations
+        The number of relabellings in each of the two batches.
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the relabellings.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    AggregatedResult
+        The decision, with each kernel's own p-value and the `best` kernel.
 
     References
     ----------
     Schrab et al. (2023), MMD aggregated two-sample test, JMLR 24.
+
+    Examples
+    --------
+    >>> mmdagg(range(20), range(100, 120)).rejected
+    True
     """
     samples, alpha = Samples.checked(groups, x=x, y=y).evened(), as_level(alpha)
     if grid not in GRIDS:
@@ -124,11 +171,38 @@ def mmd_fuse(
     seed: int = 0,
     device: Any = None,
 ) -> TestResult:
-    """A permutation test on a soft maximum of normalised MMD², over `count` bandwidths of each family.
+    """A permutation test on a soft maximum of many kernels' normalised MMD² (MMD-FUSE).
 
-    The statistic is log mean exp(λ³·MMD² / ‖K‖), with λ² = n(n − 1) for the smaller set and ‖K‖ the
-    pooled kernel matrix's Frobenius norm. Bandwidths rise evenly from half the 5% quantile of the distances
-    to twice the 95% quantile.
+    Bandwidths rise evenly from half the 5% quantile of the pooled distances to twice the 95% quantile. Taught in
+    :doc:`/notebooks/kernels/cost`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    families
+        The kinds of kernel, as names from `KERNELS` or objects. Each must have a bandwidth, so neither the cubic
+        kernel nor a function will do.
+    count
+        The number of bandwidths in each family, at least 2.
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the relabellings.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    TestResult
+        Its `statistic` is log mean exp(λ³·MMD² / ‖K‖) over the kernels, with λ² = n(n − 1) for the smaller set and
+        ‖K‖ the pooled kernel matrix's Frobenius norm.
 
     References
     ----------

@@ -1,7 +1,10 @@
 """The kernels. r is the Euclidean distance between two rows, r₁ the ℓ1 distance and d the width.
 
 A distance kernel has a bandwidth σ. Unless it is given, σ² = `scale` × the median squared distance between
-the pooled rows. The notebook kernels/kernel_families compares them.
+the pooled rows.
+
+The estimator asks four things of a kernel: `fit`, `offset`, `fill` and `sensitivity`. They are not for users, whose
+own kernels are plain functions.
 """
 
 import math
@@ -23,19 +26,59 @@ LOWEST_EXPONENT = {4: -60.0, 8: -650.0}
 
 @dataclass(frozen=True)
 class Cubic:
-    """KID's kernel, (1 + x·y / d)³."""
+    """KID's kernel, (1 + x·y/d)³ for rows of width d.
+
+    It compares the first three moments about the origin and nothing else, and has no bandwidth. Taught in
+    :doc:`/notebooks/kernels/moment_expansions`.
+    """
 
     bandwidth: ClassVar[None] = None
     source: ClassVar[str] = ""
 
     def fit(self, pool: Pool) -> Self:
+        """Settle whatever depends on the data, which here is nothing.
+
+        :meta private:
+
+        Parameters
+        ----------
+        pool
+            The pooled rows.
+
+        Returns
+        -------
+        Cubic
+            This kernel.
+        """
         return self
 
     def offset(self, pool: Pool) -> float:
+        """The constant to subtract from what `fill` writes.
+
+        :meta private:
+
+        Parameters
+        ----------
+        pool
+            The pooled rows.
+
+        Returns
+        -------
+        float
+            0, since `fill` has subtracted one.
+        """
         return 0.0
 
     def fill(self, tile: Tile, out: Any) -> None:
-        """The kernel less its value at the pool's centre: (base + step)³ − base³, expanded so that nothing cancels."""
+        """Write the kernel less its value at the pool's centre, (base + step)³ − base³, so that nothing cancels.
+
+        :meta private:
+
+        Parameters
+        ----------
+        tile, out
+            The pairs of rows, and the array of that shape to write to.
+        """
         pool, centre = tile.pool, tile.pool.centre.astype(np.float64)
         base = 1 + float(centre @ centre) / pool.width
         step = tile.products + pool.along_centre[tile.rows, None]
@@ -47,6 +90,20 @@ class Cubic:
         out *= step
 
     def sensitivity(self, pool: Pool, norm: float) -> float:
+        """How many times the kernel magnifies relative rounding.
+
+        :meta private:
+
+        Parameters
+        ----------
+        pool, norm
+            The pooled rows, and the squared length of a centred row.
+
+        Returns
+        -------
+        float
+            The factor, at least 1.
+        """
         return 4 + math.sqrt(pool.width)
 
     def __str__(self) -> str:
@@ -72,7 +129,19 @@ class DistanceKernel:
             raise InputError("give either scale or bandwidth, not both")
 
     def profile(self, xp: Any, distance: Any, sigma: float, out: Any) -> None:
-        """Write the kernel's values for an array of `metric` distances to `out`."""
+        """Write the kernel's values at some distances.
+
+        :meta private:
+
+        Parameters
+        ----------
+        xp
+            The array library, NumPy or torch.
+        distance, sigma
+            An array of distances in the kernel's `metric`, and the bandwidth.
+        out
+            The array of that shape to write to.
+        """
         raise NotImplementedError
 
     @property
@@ -106,7 +175,20 @@ class DistanceKernel:
         self.profile(tile.pool.xp, getattr(tile, self.metric), self.sigma, out)
 
     def sensitivity(self, pool: Pool, norm: float) -> float:
-        """How many times the kernel magnifies relative rounding, for rows of squared length `norm`."""
+        """How many times the kernel magnifies relative rounding.
+
+        :meta private:
+
+        Parameters
+        ----------
+        pool, norm
+            The pooled rows, and the squared length of a centred row.
+
+        Returns
+        -------
+        float
+            The factor, at least 1.
+        """
         return 1 + norm / self.sigma / self.sigma
 
     def __str__(self) -> str:
@@ -123,7 +205,23 @@ def _decay(xp: Any, distance: Any, length: float, out: Any) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class Gaussian(DistanceKernel):
-    """KAD's kernel, exp(−r² / 2σ²)."""
+    """KAD's kernel, exp(−r²/2σ²) at Euclidean distance r.
+
+    At the median bandwidth it sees mostly the mean; a narrower one sees finer detail. Taught in
+    :doc:`/notebooks/kernels/bandwidth_sweep`.
+
+    Parameters
+    ----------
+    scale
+        Without a `bandwidth`, σ² is this many times the median squared distance between the pooled rows.
+    bandwidth
+        σ itself, in the embeddings' units. Give this or `scale`, not both.
+
+    Examples
+    --------
+    >>> print(Gaussian(scale=0.05))
+    Gaussian kernel exp(−r²/2σ²), σ² = 0.05 × median
+    """
 
     formula = "Gaussian kernel exp(−r²/2σ²)"
 
@@ -133,7 +231,18 @@ class Gaussian(DistanceKernel):
 
 @dataclass(frozen=True, kw_only=True)
 class L1Exponential(DistanceKernel):
-    """exp(−r₁ / σ), also called the Laplace kernel. Alone here, it depends on the coordinate axes."""
+    """The Laplace kernel, exp(−r₁/σ) at ℓ1 distance r₁.
+
+    Alone among the built-in kernels, it depends on the coordinate axes. Taught in
+    :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    scale
+        Without a `bandwidth`, σ is √scale times the median ℓ1 distance between the pooled rows.
+    bandwidth
+        σ itself, in the embeddings' units. Give this or `scale`, not both.
+    """
 
     metric = "manhattan"
     formula = "ℓ1 exponential kernel exp(−r₁/σ)"
@@ -148,7 +257,17 @@ class L1Exponential(DistanceKernel):
 
 @dataclass(frozen=True, kw_only=True)
 class L2Exponential(DistanceKernel):
-    """exp(−r / σ)."""
+    """The kernel exp(−r/σ) at Euclidean distance r.
+
+    Taught in :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    scale
+        Without a `bandwidth`, σ² is this many times the median squared distance between the pooled rows.
+    bandwidth
+        σ itself, in the embeddings' units. Give this or `scale`, not both.
+    """
 
     formula = "ℓ2 exponential kernel exp(−r/σ)"
 
@@ -163,7 +282,20 @@ class L2Exponential(DistanceKernel):
 
 @dataclass(frozen=True, kw_only=True)
 class Matern(DistanceKernel):
-    """The Matérn kernel of smoothness `nu`, 1.5 or 2.5. For 1.5 it is (1 + t)·exp(−t), with t = √3·r / σ."""
+    """The Matérn kernel, whose smoothness lies between `L2Exponential` and `Gaussian`.
+
+    At Euclidean distance r, let t = √(2ν)·r/σ. The kernel is (1 + t)·exp(−t) for ν = 1.5, and (1 + t +
+    t²/3)·exp(−t) for ν = 2.5. Taught in :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    scale
+        Without a `bandwidth`, σ² is this many times the median squared distance between the pooled rows.
+    bandwidth
+        σ itself, in the embeddings' units. Give this or `scale`, not both.
+    nu
+        The smoothness ν, 1.5 or 2.5.
+    """
 
     nu: float = 1.5
     formula = "Matérn kernel, ν = {nu:g}"
@@ -183,7 +315,19 @@ class Matern(DistanceKernel):
 
 @dataclass(frozen=True, kw_only=True)
 class RationalQuadratic(DistanceKernel):
-    """(1 + r² / (2·`shape`·σ²))^(−`shape`): a mixture of Gaussians of many widths, with a heavy tail."""
+    """The kernel (1 + r²/2ασ²)^(−α) at Euclidean distance r: a mixture of Gaussians of many widths.
+
+    Taught in :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    scale
+        Without a `bandwidth`, σ² is this many times the median squared distance between the pooled rows.
+    bandwidth
+        σ itself, in the embeddings' units. Give this or `scale`, not both.
+    shape
+        α, above 0. The smaller it is, the heavier the tail; a large one gives the Gaussian kernel.
+    """
 
     shape: float = 1.0
     formula = "rational quadratic kernel, shape {shape:g}"

@@ -29,10 +29,25 @@ Distance = Callable[[np.ndarray], float]  # of a relabelling
 
 
 def frechet_distance(x: Any, y: Any, *, ddof: int = 1) -> Score:
-    """The squared Fréchet distance, as FID reports it. Covariances are divided by the rows less `ddof`.
+    """The squared Fréchet distance between Gaussians fitted to two sets, as FID and FAD report it.
 
-    It is biased upwards, the more so the fewer the rows; `frechet_test` measures that floor.
+    It is ‖μ₁ − μ₂‖² + tr Σ₁ + tr Σ₂ − 2 tr (Σ₁^½ Σ₂ Σ₁^½)^½. It is biased upwards, the more so the fewer the rows;
+    `frechet_test` measures that floor. Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    ddof
+        0 or 1. A covariance is divided by the number of rows less this.
+
+    Returns
+    -------
+    Score
+        The distance, in the embeddings' units squared.
+
+    Examples
+    --------
     >>> round(frechet_distance([[0, 0, 0], [2, 0, 0]], [[0, 0, 0], [0, 2, 0]]).value, 9)
     6.0
     """
@@ -52,7 +67,29 @@ def frechet_distance(x: Any, y: Any, *, ddof: int = 1) -> Score:
 def frechet_test(
     x: Any, y: Any, *, permutations: int = 100, groups: Any = None, alpha: float = 0.05, seed: int = 0
 ) -> TestResult:
-    """The permutation test on `frechet_distance`. Its `null_mean` is the distance's floor at these sizes."""
+    """The permutation test on `frechet_distance`, which sees changes of mean and covariance.
+
+    Each relabelling costs an eigenproblem, on the CPU. Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the relabellings.
+
+    Returns
+    -------
+    TestResult
+        Its `statistic` is the squared distance, and its `null_mean` the distance's floor at these sample sizes.
+    """
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the threads are limited)
     from threadpoolctl import ThreadpoolController
 

@@ -1,7 +1,6 @@
 """Tests that learn what to look for on half of the data, then run a permutation test on the other half.
 
-Whole groups go to one half or the other. Whatever the training does, the level holds. The notebook
-kernels/cost measures what the split costs in power.
+Whole groups go to one half or the other. Whatever the training does, the level holds.
 """
 
 from collections.abc import Callable
@@ -47,7 +46,33 @@ def classifier_test(
     seed: int = 0,
     device: Any = None,
 ) -> TestResult:
-    """Train a network with one hidden layer to tell `x` from `y`. The statistic is its held-out AUROC.
+    """Train a network to tell `x` from `y` on half of the rows, and test it on the other half.
+
+    The network has one hidden layer. The level holds whatever it learns. Taught in :doc:`/notebooks/kernels/cost`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d), each with at least 4 rows or groups.
+    steps
+        The number of training steps, each on at most 128 rows a side.
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the split, the training and the relabellings.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    TestResult
+        Its `statistic` is the held-out AUROC, which is about 0.5 when nothing differs.
 
     References
     ----------
@@ -83,9 +108,34 @@ def learned_kernel_test(
     seed: int = 0,
     device: Any = None,
 ) -> TestResult:
-    """Train a kernel to maximise MMD² over its standard deviation, then run `mmd_test` with it.
+    """Train a kernel on half of the rows, and run `mmd_test` with it on the other half.
 
-    The kernel is a Gaussian on a network's features times a Gaussian of learned width on the rows.
+    The kernel is a Gaussian on a network's features times a Gaussian of learned width on the rows. Training
+    maximises MMD² over its standard deviation. Taught in :doc:`/notebooks/kernels/cost`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d), each with at least 4 rows or groups.
+    steps
+        The number of training steps, each on at most 128 rows a side.
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the split, the training and the relabellings.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    TestResult
+        Its `statistic` is the unbiased MMD² of the held-out rows.
 
     References
     ----------

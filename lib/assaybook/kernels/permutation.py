@@ -1,4 +1,4 @@
-"""The exact permutation test on the unbiased MMD². The notebook kernels/sensitivity_grid teaches it."""
+"""The exact permutation test on the unbiased MMD²."""
 
 from typing import Any
 
@@ -22,28 +22,45 @@ def mmd_test(
 ) -> TestResult:
     """Test whether the rows of `x` and `y` come from one distribution.
 
-    p = (1 + the number of relabellings whose MMD² reaches the observed one) / (1 + `permutations`).
+    The rows are dealt to the two sets again at random, and p = (1 + the number of relabellings whose unbiased MMD²
+    reaches the observed one) / (1 + `permutations`). The level holds at any sample size. Taught in
+    :doc:`/notebooks/kernels/sensitivity_grid`.
 
     Parameters
     ----------
     x, y
-        One row per sample. The numbers of rows may differ.
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
     kernel
-        A name from `KERNELS`, or a kernel such as `Gaussian(scale=0.05)`.
+        A name from `KERNELS`, an object such as `Gaussian(scale=0.05)`, or a function `k(a, b)` that maps two
+        float64 matrices of rows to the symmetric kernel's matrix of values, of shape (len(a), len(b)).
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
     groups
-        A label for each row, as one list or as a pair of lists. Whole groups are relabelled, and pairs of
-        rows within a group are left out of the statistic. If one set's groups are larger, they are thinned.
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the relabellings.
     device
-        "cpu" or a CUDA device. By default, wherever the inputs are.
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    TestResult
+        Its `statistic` is the unbiased MMD², without the pairs of rows within a group.
+
+    References
+    ----------
+    Gretton et al. (2012), A kernel two-sample test, JMLR 13.
 
     Examples
     --------
     >>> mmd_test(range(20), range(100, 120), permutations=99).p_value
     0.01
-
-    References
-    ----------
-    Gretton et al. (2012), A kernel two-sample test, JMLR 13.
+    >>> mmd_test(range(20), range(100, 120), kernel=lambda a, b: a @ b.T).rejected
+    True
     """
     samples, backend = Samples.checked(groups, x=x, y=y).evened(), Backend.chosen(device, x, y)
     return run_tests(samples, [as_kernel(kernel)], permutations, alpha, seed, backend)[0]
@@ -60,9 +77,41 @@ def mmd_tests(
     seed: int = 0,
     device: Any = None,
 ) -> dict[str, TestResult]:
-    """`mmd_test` for each of several named kernels, from one Gram matrix and one set of relabellings.
+    """Run `mmd_test` for several kernels, in one pass and on the same relabellings.
 
-    Each test has level `alpha` by itself. To ask whether any kernel sees a difference, use `mmdagg`.
+    Each test has level `alpha` by itself. To ask whether any kernel sees a difference, use `mmdagg`. Taught in
+    :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    kernels
+        A dictionary from your own names to kernels, each in any form that `mmd_test` takes; or a list of kernels,
+        in which a function goes by its name.
+    permutations
+        The number of random relabellings. No p-value is below 1/(permutations + 1).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Whole
+        groups are relabelled. If one set's groups are larger, they are thinned to match.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    seed
+        Fixes the relabellings.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    dict of TestResult
+        Each kernel's test, under its name.
+
+    Examples
+    --------
+    >>> tests = mmd_tests(range(20), range(100, 120), kernels={"KID": "cubic", "KAD": "gaussian"})
+    >>> tests["KID"].rejected
+    True
     """
     named = named_kernels(kernels)
     samples, backend = Samples.checked(groups, x=x, y=y).evened(), Backend.chosen(device, x, y)

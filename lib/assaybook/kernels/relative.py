@@ -27,7 +27,25 @@ CONTRAST = np.array([[0, -1, 1], [-1, 1, 0], [1, 0, -1]])
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """`distances` are the MMD² of a and of b from the reference; `interval` is for their difference."""
+    """The result of `closer_test`: which of two sets, a and b, is closer to a reference.
+
+    Taught in :doc:`/notebooks/kernels/audit`.
+
+    Attributes
+    ----------
+    distances
+        The unbiased MMD² of a, and of b, from the reference.
+    interval
+        The first distance less the second, with its interval of coverage 1 − `alpha`.
+    standard_error
+        The jackknife standard error of that difference.
+    p_value
+        Two-sided, for the hypothesis that the distances are equal.
+    alpha
+        The test's level.
+    method
+        The kernel and the sample sizes, in words.
+    """
 
     distances: tuple[float, float]
     interval: Estimate
@@ -38,15 +56,17 @@ class Comparison:
 
     @property
     def difference(self) -> float:
+        """The MMD² of a less that of b. Below 0, a is the closer."""
         return self.interval.value
 
     @property
     def rejected(self) -> bool:
+        """Whether the distances differ significantly: `p_value` is at most `alpha`."""
         return self.p_value <= self.alpha
 
     @property
     def closer(self) -> str | None:
-        """Which of "a" and "b" is significantly closer, if either is."""
+        """Which of "a" and "b" is significantly closer, or None if neither is."""
         return ("a" if self.difference < 0 else "b") if self.rejected else None
 
     def __repr__(self) -> str:
@@ -66,14 +86,40 @@ def closer_test(
     alpha: float = 0.05,
     device: Any = None,
 ) -> Comparison:
-    """A two-sided test of MMD(reference, a) = MMD(reference, b), for three independent sets.
+    """Test whether two generated sets are equally far from a reference, in MMD.
 
-    `groups` is one list of labels, or one for each set. The test is cautious when both `a` and `b`
-    nearly match the reference.
+    The difference of the two MMD² is divided by its jackknife standard error. That is not exact, and is cautious
+    when both sets nearly match the reference. Taught in :doc:`/notebooks/kernels/audit`.
+
+    Parameters
+    ----------
+    reference, a, b
+        Three independent sets of one width, each with at least 10 rows or groups.
+    kernel
+        A name from `KERNELS`, an object such as `Gaussian(scale=0.05)`, or a function `k(a, b)` that maps two
+        float64 matrices of rows to the symmetric kernel's matrix of values, of shape (len(a), len(b)).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows.
+    alpha
+        The level: the test rejects when its p-value is at most this.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    Comparison
+        Both distances, their difference with its interval, and which set is `closer`.
 
     References
     ----------
     Bounliphone et al. (2016), A test of relative similarity for model selection in generative models, ICLR.
+
+    Examples
+    --------
+    >>> reference, a, b = np.random.default_rng(0).normal(size=(3, 100, 4))
+    >>> closer_test(reference, a + 0.1, b + 1).closer
+    'a'
     """
     samples = Samples.checked(groups, reference=reference, a=a, b=b)
     return compare(samples, [as_kernel(kernel)], as_level(alpha), Backend.chosen(device, reference, a, b))[0]

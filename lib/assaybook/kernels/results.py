@@ -10,7 +10,22 @@ from assaybook.base.numbers import Number
 
 @dataclass(frozen=True, repr=False)
 class Score(Number):
-    """A distance between two sets. `bandwidth` is the kernel's σ, if it has one."""
+    """A distance between two sets.
+
+    `float(score)` is its value, and `f"{score:.2f}"` formats that. Printed with no format, it says how it was made.
+    Taught in :doc:`/notebooks/kernels/moment_expansions`.
+
+    Attributes
+    ----------
+    name
+        What was computed, such as "KAD".
+    value
+        The distance, on that score's usual scale. An unbiased one can be negative.
+    method
+        The estimator, kernel and sample sizes, in words.
+    bandwidth
+        The kernel's σ, in the embeddings' units, or None if it has none.
+    """
 
     name: str
     value: float
@@ -26,7 +41,27 @@ class Score(Number):
 
 @dataclass(frozen=True, repr=False)
 class TestResult:
-    """A test of whether two sets come from one distribution. `null` holds the relabelled statistics."""
+    """A test of whether two sets come from one distribution. It prints as a line for a report.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Attributes
+    ----------
+    name
+        Which test it was.
+    statistic
+        The statistic of the sets as given. Larger means more different.
+    p_value
+        The share of labellings, the observed one included, whose statistic is at least as large.
+    alpha
+        The test's level.
+    method
+        The statistic, sample sizes, relabellings and seed, in words.
+    null
+        The statistic under each random relabelling, of shape (permutations,).
+    bandwidth
+        The kernel's σ, in the embeddings' units, if the test has a single one; else None.
+    """
 
     __test__ = False  # not a test class, whatever pytest makes of the name
 
@@ -40,17 +75,19 @@ class TestResult:
 
     @property
     def rejected(self) -> bool:
+        """Whether a difference is detected: `p_value` is at most `alpha`."""
         return self.p_value <= self.alpha
 
     @property
     def can_reject(self) -> bool:
-        """Whether even the most extreme of these relabellings would be rejected. Too few, or too few rows, cannot."""
+        """Whether the most extreme of these relabellings would be rejected; false if they, or the rows, are too few."""
         values = np.r_[self.statistic, self.null]
         least_p_value = np.isclose(values, values.max(), rtol=1e-6, atol=0).mean()
         return self.rejected or bool(least_p_value <= self.alpha)
 
     @property
     def null_mean(self) -> float:
+        """The statistic's mean when nothing differs: about 0 for MMD², and the floor of a Fréchet distance."""
         return float(self.null.mean())
 
     @property

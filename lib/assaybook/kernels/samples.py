@@ -22,7 +22,10 @@ UNEVEN = 2.5  # standard errors between two sets' mean log group sizes, beyond w
 
 
 class SharedRowsWarning(UserWarning):
-    """Some rows occur in two sets, which pulls an unbiased estimate down and can make it negative."""
+    """Some rows occur in two sets, which pulls an unbiased estimate down and can make it negative.
+
+    Taught in :doc:`/notebooks/kernels/audit`.
+    """
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Samples:
 
     @classmethod
     def checked(cls, groups: Any = None, *, disjoint: bool = True, **named: Any) -> Samples:
+        """The `named` sets, checked and sorted by group. If they should be `disjoint`, shared rows give a warning."""
         order = _columns(next(iter(named.values())))
         sets = {name: as_rows(_by_name(values, order), name) for name, values in named.items()}
         if len({rows.shape[1] for rows in sets.values()}) > 1:
@@ -53,6 +57,7 @@ class Samples:
 
     @classmethod
     def independent(cls, *sets: np.ndarray) -> Samples:
+        """Sets that are already checked, with each row a group of its own."""
         return cls(sets, tuple(np.ones(len(rows), np.int64) for rows in sets))
 
     def evened(self) -> Samples:
@@ -116,11 +121,27 @@ class Samples:
 
 
 def splits(n: int, m: int, *, permutations: int = 500, seed: int = 0) -> np.ndarray:
-    """The relabellings that every permutation test uses for `n` and `m` rows, or groups of rows.
+    """The relabellings that the permutation tests use, the same on every platform.
 
-    Entry [p, i] says whether relabelling p puts item i in the first set; relabelling 0 is the observed one.
-    Groups are numbered in order of first appearance. The result is the same on every platform.
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    n, m
+        The numbers of rows, or of groups, in the two sets. Groups are numbered in order of first appearance.
+    permutations
+        The number of random relabellings.
+    seed
+        Fixes the relabellings.
+
+    Returns
+    -------
+    numpy.ndarray
+        Booleans of shape (1 + permutations, n + m). Entry [p, i] says whether relabelling p puts item i in the
+        first set. Relabelling 0 is the observed one.
+
+    Examples
+    --------
     >>> splits(2, 3, permutations=4).sum(axis=1)
     array([2, 2, 2, 2, 2])
     """

@@ -35,21 +35,67 @@ class ReferenceGaussian(Gaussian):
 def mmd(x: Any, y: Any, *, kernel: GivenKernel = "gaussian", groups: Any = None, device: Any = None) -> Score:
     """The unbiased MMD²: the kernel's mean within `x`, plus that within `y`, less twice that between.
 
-    No row is paired with itself or, given `groups`, with a row of its own group.
+    No row is paired with itself, so the estimate is right on average and can be negative. Taught in
+    :doc:`/notebooks/kernels/moment_expansions`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    kernel
+        A name from `KERNELS`, an object such as `Gaussian(scale=0.05)`, or a function `k(a, b)` that maps two
+        float64 matrices of rows to the symmetric kernel's matrix of values, of shape (len(a), len(b)).
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Pairs of
+        rows within a group are left out, which keeps the estimate unbiased.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    Score
+        The unscaled MMD² of all rows.
+
+    Examples
+    --------
+    >>> f"{mmd([0, 1], [2, 3], kernel=lambda a, b: a @ b.T):.2f}"
+    '3.50'
     """
     samples = Samples.checked(groups, x=x, y=y)
     return _report("MMD²", samples, as_kernel(kernel), 1, Backend.chosen(device, x, y))
 
 
 def kid(x: Any, y: Any, *, groups: Any = None, device: Any = None) -> Score:
-    """The Kernel Inception Distance: `mmd` with the cubic kernel, unscaled. See also `kid_subsets`.
+    """The Kernel Inception Distance: `mmd` with the cubic kernel (1 + x·y/d)³.
 
-    >>> kid([0, 1], [2, 3]).value
-    297.5
+    It uses every row. For the mean over subsets that most papers report, see `kid_subsets`. Taught in
+    :doc:`/notebooks/kernels/moment_expansions`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Pairs of
+        rows within a group are left out, which keeps the estimate unbiased.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    Score
+        The unscaled KID. Papers often multiply it by 100 or 1,000.
 
     References
     ----------
     Bińkowski et al. (2018), Demystifying MMD GANs, ICLR.
+
+    Examples
+    --------
+    >>> kid([0, 1], [2, 3]).value
+    297.5
     """
     return _report("KID", Samples.checked(groups, x=x, y=y), Cubic(), 1, Backend.chosen(device, x, y))
 
@@ -59,14 +105,35 @@ def kad(
 ) -> Score:
     """The Kernel Audio Distance: 100 × `mmd` with a Gaussian kernel.
 
-    σ is by default the median distance within `reference`, so that all generators meet the same kernel.
+    Taught in :doc:`/notebooks/kernels/moment_expansions`.
 
-    >>> round(kad([0, 1, 2], [10, 20, 30]).value, 2)
-    44.95
+    Parameters
+    ----------
+    reference, generated
+        Embeddings of real and of generated samples, of shapes (n, d) and (m, d).
+    bandwidth
+        σ, in the embeddings' units. By default the median distance within `reference`, so that all generators meet
+        the same kernel.
+    groups
+        For rows that are not independent, a label for each: one list for each set, or one for all rows. Pairs of
+        rows within a group are left out, which keeps the estimate unbiased.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    Score
+        The KAD, with the σ that was used as its `bandwidth`.
 
     References
     ----------
     Chung et al. (2025), KAD: no more FAD!, arXiv:2502.15602.
+
+    Examples
+    --------
+    >>> round(kad([0, 1, 2], [10, 20, 30]).value, 2)
+    44.95
     """
     samples = Samples.checked(groups, reference=reference, generated=generated)
     kernel = ReferenceGaussian() if bandwidth is None else Gaussian(bandwidth=bandwidth)
@@ -74,9 +141,25 @@ def kad(
 
 
 def cmmd(x: Any, y: Any, *, biased: bool = False, device: Any = None) -> Score:
-    """CMMD's convention: 1000 × `mmd` with a Gaussian of σ = 10, on CLIP embeddings scaled to unit length.
+    """CMMD's convention: 1000 × `mmd` with a Gaussian of σ = 10, on rows scaled to unit length.
 
-    `biased=True` also pairs each row with itself, as the released code does. That adds a term in 1/n.
+    It is meant for CLIP embeddings. So wide a kernel compares little but the means. Taught in
+    :doc:`/notebooks/kernels/moment_expansions`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    biased
+        Whether to pair each row with itself too, as the released code does. That adds a term in 1/n.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    Score
+        The CMMD of all rows.
 
     References
     ----------
@@ -94,6 +177,8 @@ def cmmd(x: Any, y: Any, *, biased: bool = False, device: Any = None) -> Score:
 
 
 def score(samples: Samples, kernel: Kernel, backend: Backend) -> Statistics:
+    """One kernel's MMD², with a few relabellings whose spread says whether float32 was precise enough."""
+
     def doubtful(results: list[Statistics]) -> list[bool]:
         return [result.is_coarse() for result in results]
 

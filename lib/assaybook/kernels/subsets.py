@@ -18,7 +18,21 @@ from assaybook.kernels.scores import score
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SubsetScore(Score):
-    """`sd` is the spread between subsets. They overlap, so it is not the error of `value`."""
+    """The result of `kid_subsets`: a `Score` with the values that it averages.
+
+    Taught in :doc:`/notebooks/kernels/cost`.
+
+    Attributes
+    ----------
+    name, method, bandwidth
+        As in `Score`.
+    value
+        The mean KID of the subsets.
+    sd
+        Their standard deviation. The subsets overlap, so this is not the error of `value`.
+    values
+        Each subset's KID.
+    """
 
     sd: float
     values: tuple[float, ...]
@@ -33,9 +47,29 @@ def draw_subsets(sizes: tuple[int, ...], subsets: int, size: int, seed: int) -> 
 def kid_subsets(
     x: Any, y: Any, *, subsets: int = 100, subset_size: int = 1000, seed: int = 0, device: Any = None
 ) -> SubsetScore:
-    """The mean KID of `subsets` draws of `subset_size` rows a side, or of the smaller set's size if less.
+    """KID as most papers compute it: the mean over random subsets of the rows.
 
-    Its expectation over the draws is `kid(x, y)`.
+    Its expectation over the draws is `kid(x, y)`, so use it only to compare with published numbers. Taught in
+    :doc:`/notebooks/kernels/cost`.
+
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+    subsets
+        The number of draws.
+    subset_size
+        The rows that each draw takes from each set, without replacement; at most the smaller set's size is used.
+    seed
+        Fixes the draws.
+    device
+        "cpu", a CUDA device, or "auto" for a GPU if there is one. None is the GPU that holds an input, or else the
+        CPU.
+
+    Returns
+    -------
+    SubsetScore
+        The unscaled mean, with each subset's value.
     """
     samples, backend = Samples.checked(x=x, y=y), Backend.chosen(device, x, y)
     size = min(whole_number(subset_size, "subset_size", at_least=2), *samples.sizes)

@@ -13,8 +13,26 @@ Direction = Literal["principal", "random"]
 
 
 def shift(x: Any, strength: float, *, seed: int = 0) -> np.ndarray:
-    """Move every row by s·τ in one random direction. Taught in `kernels/sensitivity_grid`.
+    """Move every row by the same step, in a random direction.
 
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        The step's length, as a share of `spread(x)`; at least 0.
+    seed
+        Fixes the direction.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
+
+    Examples
+    --------
     >>> abs(shift([[0.0], [2.0]], 0.5) - [[0.0], [2.0]]).tolist()
     [[0.5], [0.5]]
     """
@@ -24,12 +42,28 @@ def shift(x: Any, strength: float, *, seed: int = 0) -> np.ndarray:
 
 
 def shrink(x: Any, strength: float, *, centre: Any = None) -> np.ndarray:
-    """Pull every row towards the mean: μ + (1 − s)(x − μ). Taught in `kernels/sensitivity_grid`.
+    """Pull every row towards the mean μ, to μ + (1 − s)(x − μ).
 
-    μ is the mean of `x` unless `centre` gives it. A sample shrunk about its own mean keeps all of that mean's
-    sampling error, which a test in many dimensions can notice by itself. To imitate independent draws from a
-    narrower law, pass the population's mean.
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        s, from 0 to 1: the share of the way that each row moves.
+    centre
+        μ, of shape (d,); by default the mean of `x`. A sample shrunk about its own mean keeps all of that mean's
+        sampling error, which a test in many dimensions can notice by itself. To imitate independent draws from a
+        narrower law, pass the population's mean.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
+
+    Examples
+    --------
     >>> shrink([[0.0], [2.0]], 0.5).tolist()
     [[0.5], [1.5]]
     """
@@ -46,11 +80,29 @@ def shrink(x: Any, strength: float, *, centre: Any = None) -> np.ndarray:
 def inflate(
     x: Any, strength: float, *, direction: Direction = "principal", matched: bool = False, seed: int = 0
 ) -> np.ndarray:
-    """Stretch along one direction v: x + a((x − μ)·v)v, with a = s·τ/√λ₁.
+    """Stretch the sample along one direction v, to x + a((x − μ)·v)v.
 
-    v is the first principal axis, whose variance is λ₁. With `direction="random"` the same factor acts on
-    a random direction, which moves the rows far less; `matched` then raises it until they move by s·τ in
-    root mean square. Taught in `kernels/structured_probes`.
+    The factor is a = s·τ/√λ₁, where τ is `spread(x)` and λ₁ the variance along the first principal axis. Taught in
+    :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        s, at least 0.
+    direction
+        "principal" for the first principal axis, or "random". The same factor moves the rows far less along a
+        random direction.
+    matched
+        Whether to raise the factor along a random direction until the rows move by s·τ in root mean square.
+    seed
+        Fixes the random direction.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
     """
     return _scale(x, strength, +1, direction, matched, seed)
 
@@ -58,7 +110,29 @@ def inflate(
 def deflate(
     x: Any, strength: float, *, direction: Direction = "principal", matched: bool = False, seed: int = 0
 ) -> np.ndarray:
-    """`inflate` with the opposite sign. Refuses a strength that would turn the direction inside out."""
+    """Squeeze the sample along one direction: `inflate` with the opposite sign.
+
+    Taught in :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        s, as in `inflate`. One that would turn the direction inside out is refused.
+    direction
+        "principal" for the first principal axis, or "random". The same factor moves the rows far less along a
+        random direction.
+    matched
+        Whether to raise the factor along a random direction until the rows move by s·τ in root mean square.
+    seed
+        Fixes the random direction.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
+    """
     return _scale(x, strength, -1, direction, matched, seed)
 
 

@@ -1,6 +1,6 @@
 """Probes of lost diversity: a thinned mode, collapse towards cluster centres, and copied rows.
 
-None is matched in transport distance. Taught in `kernels/structured_probes` and `kernels/model_pairs`.
+None is matched in transport distance.
 """
 
 from typing import Any, Literal
@@ -14,11 +14,30 @@ from assaybook.kernels.samples import as_rows
 from assaybook.probes.geometry import centred
 
 Construction = Literal["raw", "centred", "refilled", "quietest"]
+#: The ways in which `drop_mode` can thin a cluster.
 CONSTRUCTIONS: tuple[Construction, ...] = ("raw", "centred", "refilled", "quietest")
 
 
 def cluster(x: Any, clusters: int = 10, *, seed: int = 0) -> np.ndarray:
-    """Each row's k-means cluster. Pass the result as `clusters=` to use one clustering for several probes."""
+    """Each row's k-means cluster.
+
+    Pass the result as `clusters` to use one clustering for several probes. Taught in
+    :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    clusters
+        The number of clusters, at most that of the distinct rows.
+    seed
+        Fixes the starting centres.
+
+    Returns
+    -------
+    numpy.ndarray
+        Labels from 0 up, of shape (n,).
+    """
     from sklearn.cluster import KMeans
 
     rows = as_rows(x)
@@ -37,16 +56,31 @@ def drop_mode(
     clusters: Any = 10,
     seed: int = 0,
 ) -> np.ndarray:
-    """Remove a random `fraction` of one cluster. `clusters` is their number, or a label for each row.
+    """Remove a random part of one cluster, as a generator that neglects a mode would.
 
-    raw
-        Thin the largest cluster. The result has fewer rows, and its mean has moved.
-    centred
-        The same rows, moved back to the mean of `x`.
-    refilled
-        The removed rows are replaced by rows of `reserve` that lie outside the thinned cluster.
-    quietest
-        As raw, but thin the cluster whose loss is expected to move the mean least.
+    Taught in :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    fraction
+        The share of the cluster's rows to remove, from 0 to 1; the count is rounded up.
+    construction
+        "raw" thins the largest cluster, which moves the mean. "centred" then moves the rows back to the mean of
+        `x`. "refilled" replaces the removed rows by rows of `reserve` that lie outside that cluster. "quietest" is
+        as "raw", but thins the cluster whose loss is expected to move the mean least.
+    reserve
+        For "refilled": more rows of the same kind and width, none of them in `x`.
+    clusters
+        The number of k-means clusters to find, or a label for each row, such as `cluster` gives.
+    seed
+        Fixes the clustering and the choice of rows.
+
+    Returns
+    -------
+    numpy.ndarray
+        The rows that are left, in the precision of `x`. They are fewer than n unless "refilled".
     """
     rows = as_rows(x)
     fraction = real_number(fraction, "fraction", low=0, high=1)
@@ -79,8 +113,28 @@ def drop_mode(
 
 
 def collapse(x: Any, strength: float, *, clusters: Any = 10, seed: int = 0) -> np.ndarray:
-    """Pull each row towards its own cluster's centre c: c + (1 − s)(x − c). The mean stays where it was.
+    """Pull each row towards its own cluster's centre c, to c + (1 − s)(x − c).
 
+    The mean stays where it was. Taught in :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        s, from 0 to 1: the share of the way that each row moves.
+    clusters
+        The number of k-means clusters to find, or a label for each row, such as `cluster` gives.
+    seed
+        Fixes the clustering.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
+
+    Examples
+    --------
     >>> collapse([[0.0], [2.0], [10.0], [12.0]], 0.5, clusters=2).ravel().tolist()
     [0.5, 1.5, 10.5, 11.5]
     """
@@ -93,11 +147,28 @@ def collapse(x: Any, strength: float, *, clusters: Any = 10, seed: int = 0) -> n
 def inject_copies(
     x: Any, fraction: float, *, source: Any = None, originals: int | None = None, seed: int = 0
 ) -> np.ndarray:
-    """Overwrite a random `fraction` of the rows with exact copies.
+    """Overwrite some of the rows with exact copies of others.
 
-    They are copies of the rows that stay, as from a generator that repeats itself, or of `source`, as from
-    one that has memorised its data. `originals` limits how many different rows are copied; each is used
-    equally often.
+    Taught in :doc:`/notebooks/kernels/model_pairs`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    fraction
+        The share of the rows to overwrite, from 0 to 1.
+    source
+        Rows of width d to copy from, as a generator does that has memorised its data. By default the rows of `x`
+        that stay, as one does that repeats itself.
+    originals
+        The most different rows to copy; by default there is no limit. Each is used equally often.
+    seed
+        Fixes which rows are overwritten, and by which.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
     """
     rows = as_rows(x)
     count = round(real_number(fraction, "fraction", low=0, high=1) * len(rows))

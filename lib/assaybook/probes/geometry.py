@@ -16,8 +16,22 @@ def centred(rows: np.ndarray) -> np.ndarray:
 
 
 def spread(x: Any) -> float:
-    """τ = √(tr Σ), the root-mean-square distance of a row from the mean: the unit of every strength.
+    """The root-mean-square distance of a row from the mean, τ = √(tr Σ): the unit of a probe's strength.
 
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+
+    Returns
+    -------
+    float
+        τ, in the units of `x`. The covariance Σ divides by n.
+
+    Examples
+    --------
     >>> spread([[0, 0], [6, 8]])
     5.0
     """
@@ -26,9 +40,22 @@ def spread(x: Any) -> float:
 
 
 def principal_axes(x: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `count` largest variances of `x`, in falling order, and their directions as rows.
+    """The directions in which a sample varies most, and its variances along them.
 
-    Each direction's largest coordinate is positive, so the result does not depend on the solver.
+    Taught in :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    count
+        The number of axes, at most the lesser of n and d.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The variances in falling order, of shape (count,), and the unit directions, of shape (count, d). Each
+        direction's largest coordinate is positive, so that it does not depend on the solver.
     """
     from scipy.sparse.linalg import svds
 
@@ -58,7 +85,23 @@ def random_direction(width: int, seed: int, purpose: str) -> np.ndarray:
 
 
 def random_basis(width: int, *, seed: int = 0) -> np.ndarray:
-    """A uniform random orthogonal float32 matrix. `x @ basis` keeps Euclidean distances and dot products."""
+    """A uniformly random orthogonal matrix.
+
+    `x @ basis` keeps Euclidean distances and dot products, but not ℓ1 distances or exact zeros. Taught in
+    :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    width
+        The number of features, d.
+    seed
+        Fixes the matrix.
+
+    Returns
+    -------
+    numpy.ndarray
+        The float32 matrix, of shape (d, d).
+    """
     from scipy.linalg import qr
 
     width = whole_number(width, "width")

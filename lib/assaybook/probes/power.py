@@ -28,18 +28,39 @@ LARGEST_SINGLE = 1e4  # beyond this entry, the cubic kernel's sums may overflow 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PowerCurve:
-    """Power against n, the number of rows a side, or of groups if the rows have groups.
+    """A test's power against n, the number of rows a side, or of groups if the rows have groups.
 
-    Each row of `moments` holds ‖Δ‖², ⟨Δ, CΔ⟩, ⟨Δ, C²Δ⟩ and tr C³, in units where tr C² = 1. Several rows
-    stand for several random draws of the change, and the curve is their average. Below about 100 a side
-    the curve can be wrong by 0.1 or more; real tests are cheap there, and `through` takes their result.
+    `power_curves` makes them. Below about 100 a side a curve can be wrong by 0.1 or more; real tests are cheap
+    there, and `through` takes their result. Taught in :doc:`/notebooks/kernels/audit`.
+
+    Attributes
+    ----------
+    moments
+        ‖Δ‖², ⟨Δ, CΔ⟩, ⟨Δ, C²Δ⟩ and tr C³, in units where tr C² = 1. Δ is the difference between the two laws' mean
+        kernel features, and C the sum of their covariances. The shape is (4,), or (draws, 4) for several random
+        draws of the change, whose curves are then averaged.
+    stretch
+        The factor by which `through` has multiplied the n that each power needs.
     """
 
     moments: np.ndarray
     stretch: float = 1.0
 
     def power(self, n: Any, *, alpha: float = 0.05) -> Any:
-        """The chance of a rejection at level `alpha`, for one `n` or an array of them."""
+        """The chance that the test rejects.
+
+        Parameters
+        ----------
+        n
+            The rows or groups a side, at least 2: one number or an array.
+        alpha
+            The test's level.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            The power, from 0 to 1, in the shape of `n`.
+        """
         from scipy.stats import pearson3
 
         alpha = real_number(alpha, "alpha", low=0, high=1, inclusive=False)
@@ -58,7 +79,20 @@ class PowerCurve:
         return pearson3.sf(standardised, third / variance**1.5).mean(axis=-1)
 
     def needed(self, power: float = 0.8, *, alpha: float = 0.05) -> float:
-        """The least n with that `power`, or infinity if a billion would not do."""
+        """The least sample size that gives some power.
+
+        Parameters
+        ----------
+        power
+            The chance of a rejection to reach, between 0 and 1.
+        alpha
+            The test's level.
+
+        Returns
+        -------
+        float
+            The rows or groups a side, not rounded; infinity if a billion would not do.
+        """
         from scipy.optimize import brentq
 
         power = real_number(power, "power", low=0, high=1, inclusive=False)
@@ -71,7 +105,22 @@ class PowerCurve:
         return np.inf if shortfall(30) > 0 else 2 ** brentq(shortfall, 1, 30, xtol=1e-6)
 
     def through(self, n: float, power: float, *, alpha: float = 0.05) -> PowerCurve:
-        """This curve, stretched along n to pass through a `power` that real tests have measured at `n`."""
+        """Correct the curve by real tests: stretch it along n to pass through their result.
+
+        Parameters
+        ----------
+        n
+            The rows or groups a side in those tests.
+        power
+            The share of them that rejected, strictly between 0 and 1.
+        alpha
+            The test's level.
+
+        Returns
+        -------
+        PowerCurve
+            The stretched curve.
+        """
         predicted = self.needed(power, alpha=alpha)
         if not np.isfinite(predicted):
             raise InputError(f"this curve never reaches power {power:g}")
@@ -90,12 +139,30 @@ def power_curves(
     kernels: GivenKernels = ("cubic", "gaussian"),
     groups: Any = None,
 ) -> dict[str, PowerCurve]:
-    """For each kernel, the power of `mmd_test` to tell fresh rows like `x` from fresh rows like `changed`.
+    """The power of `mmd_test` to tell fresh rows like `x` from fresh rows like `changed`, at every sample size.
 
-    Row i of `changed` must be row i of `x` after a probe. Their noise then cancels, so a thousand rows can
-    measure a change that a test would need many thousands to see. A change that even this comparison
-    cannot tell from nothing is given no power beyond the test's level.
+    Since each row is paired with its own changed copy, their noise cancels, and a thousand rows can measure a
+    change that a test would need many thousands to see. A change that even this comparison cannot tell from nothing
+    is given no power beyond the test's level. Taught in :doc:`/notebooks/kernels/audit`.
 
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d), with 20 to 5,000 rows or groups.
+    changed
+        `x` after a probe, row for row.
+    kernels
+        A dictionary or list of kernels, as `mmd_tests` takes: names, objects or functions.
+    groups
+        For rows that are not independent, a label for each row of `x`. The curves then count groups.
+
+    Returns
+    -------
+    dict of PowerCurve
+        Each kernel's curve, under its name.
+
+    Examples
+    --------
     >>> x = np.random.default_rng(0).normal(size=(500, 4))
     >>> round(power_curves(x, x + 0.2)["gaussian"].needed(), -2)
     200.0

@@ -15,7 +15,25 @@ _TILE = 128  # part of the definition of a seed's rotation: another tile draws a
 
 
 def skew_matrix(width: int, strength: float, *, seed: int = 0) -> np.ndarray:
-    """The float32 matrix S of `rotate`, with the law of s(G − Gᵀ)/(2√d) for standard normal G."""
+    """The random skew-symmetric matrix S from which `rotate` builds its rotation.
+
+    It has the law of s(G − Gᵀ)/(2√d), for a matrix G of standard normal entries. Taught in
+    :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    width
+        The number of features, d.
+    strength
+        s, at least 0.
+    seed
+        Fixes the matrix.
+
+    Returns
+    -------
+    numpy.ndarray
+        S, in float32, of shape (d, d).
+    """
     width = whole_number(width, "width")
     # An entry of G − Gᵀ has variance 2. Drawing it directly halves the draws, and tiles stay in cache.
     deviation = real_number(strength, "strength", low=0) / (2 * width) ** 0.5
@@ -34,7 +52,17 @@ def skew_matrix(width: int, strength: float, *, seed: int = 0) -> np.ndarray:
 class Rotation:
     """One random Cayley rotation, factorised once, to apply to many samples.
 
-    `Rotation(width, strength, seed=seed)(x)` equals `rotate(x, strength, seed=seed)`.
+    `Rotation(width, strength, seed=seed)(x)` equals `rotate(x, strength, seed=seed)`. Taught in
+    :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    width
+        The number of features, d, at least 2.
+    strength
+        s, at least 0. A row moves by about √2·s times the sample's `spread`.
+    seed
+        Fixes the rotation.
     """
 
     def __init__(self, width: int, strength: float, *, seed: int = 0) -> None:
@@ -47,7 +75,18 @@ class Rotation:
         return f"Rotation({self.width}, {self.strength:g}, seed={self.seed})"
 
     def __call__(self, x: Any) -> np.ndarray:
-        """`x`, turned about its own mean."""
+        """Turn a sample about its own mean.
+
+        Parameters
+        ----------
+        x
+            The sample, of shape (n, d): one row per point.
+
+        Returns
+        -------
+        numpy.ndarray
+            The changed rows, of shape (n, d), in the precision of `x`.
+        """
         rows = as_rows(x)
         if rows.shape[1] != self.width:
             raise InputError(f"x has {rows.shape[1]} features, and this rotation is for {self.width}")
@@ -57,7 +96,7 @@ class Rotation:
 
     @property
     def matrix(self) -> np.ndarray:
-        """Q itself, in float64."""
+        """The rotation Q as a float64 matrix of shape (d, d), which turns a column v into Qv."""
         identity = np.eye(self.width)
         return identity + self._displacement(identity).T
 
@@ -79,10 +118,27 @@ class Rotation:
 
 
 def rotate(x: Any, strength: float, *, seed: int = 0) -> np.ndarray:
-    """Turn the rows in every plane: μ + Q(x − μ), with Q = (I − S)⁻¹(I + S) and S from `skew_matrix`.
+    """Turn the rows about their mean μ, a little in every plane, to μ + Q(x − μ).
 
-    A row moves by about √2·s·τ. Taught in `kernels/sensitivity_grid`.
+    Q = (I − S)⁻¹(I + S), with S from `skew_matrix`. The mean and the covariance's eigenvalues stay as they were.
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d), with d at least 2.
+    strength
+        s, at least 0. A row moves by about √2·s times the sample's `spread`.
+    seed
+        Fixes the rotation.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
+
+    Examples
+    --------
     >>> turned = rotate([[1.0, 0.0], [-1.0, 0.0]], 0.5)
     >>> np.linalg.norm(turned, axis=1).round(6).tolist()
     [1.0, 1.0]
@@ -94,11 +150,25 @@ def rotate(x: Any, strength: float, *, seed: int = 0) -> np.ndarray:
 
 
 def rotate_planes(x: Any, strength: float, *, planes: Sequence[tuple[int, int]] = ((0, 1),)) -> np.ndarray:
-    """A low-rank rotation: one angle θ in each plane of two principal axes, counted from 0.
+    """Turn the rows by one angle θ in a few planes, each spanned by two principal axes.
 
-    θ is the angle at which the Bures distance is s·τ. A plane whose axes have variances a and b adds
-    2(a + b) − 2√((a + b)² − (a − b)² sin²θ) to its square, so a quarter turn is the most it can give, and a
-    strength beyond that is refused. Taught in `kernels/structured_probes`.
+    θ is the angle at which `wasserstein` gives s times `spread(x)`. A plane whose axes have variances a and b adds
+    2(a + b) − 2√((a + b)² − (a − b)² sin²θ) to the square of that distance. Taught in
+    :doc:`/notebooks/kernels/structured_probes`.
+
+    Parameters
+    ----------
+    x
+        The sample, of shape (n, d): one row per point.
+    strength
+        s, at least 0. One that a quarter turn cannot reach is refused.
+    planes
+        Pairs of principal axes, counted from 0, with no axis twice.
+
+    Returns
+    -------
+    numpy.ndarray
+        The changed rows, of shape (n, d), in the precision of `x`.
     """
     from scipy.optimize import brentq
 

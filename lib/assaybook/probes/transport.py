@@ -16,10 +16,23 @@ from assaybook.probes.geometry import spread
 def wasserstein(x: Any, y: Any) -> float:
     """The 2-Wasserstein distance between Gaussians with the means and covariances of `x` and `y`.
 
-    This is the Bures formula, W₂² = ‖Δμ‖² + tr Σ₁ + tr Σ₂ − 2 tr (Σ₁^½ Σ₂ Σ₁^½)^½, with covariances that
-    divide by the number of rows. It is the true distance between the two sets for a shift, a shrinkage
-    or a scaling along a principal axis, and a lower bound otherwise (Gelbrich, 1990).
+    This is the Bures formula, W₂² = ‖Δμ‖² + tr Σ₁ + tr Σ₂ − 2 tr (Σ₁^½ Σ₂ Σ₁^½)^½, with covariances that divide by
+    the number of rows. It is the true distance between the two sets for a shift, a shrinkage or a scaling along a
+    principal axis, and a lower bound otherwise (Gelbrich, 1990). Taught in
+    :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    x, y
+        The two sets, of shapes (n, d) and (m, d): one row per sample. A flat list is one feature.
+
+    Returns
+    -------
+    float
+        W₂, not squared, in the units of the rows.
+
+    Examples
+    --------
     >>> round(wasserstein([[0, 0], [2, 0]], [[3, 4], [5, 4]]), 6)
     5.0
     """
@@ -30,11 +43,30 @@ def wasserstein(x: Any, y: Any) -> float:
 def match_strength(
     probe: Callable[..., np.ndarray], x: Any, distance: float, *, rtol: float = 1e-3, **options: Any
 ) -> float:
-    """The strength s, at most 1, at which `probe(x, s, **options)` lies `distance` from `x`.
+    """The strength at which a probe moves a sample by a given distance.
 
-    The distance is `wasserstein`; a shift of strength s has distance `s * spread(x)`. Brent's method needs
-    about four calls of the probe, where bisection to the same `rtol` needs ten.
+    Brent's method finds it in about four calls of the probe. Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
 
+    Parameters
+    ----------
+    probe
+        A function `probe(x, strength)` that returns changed rows, such as `rotate`.
+    x
+        The sample, of shape (n, d): one row per point.
+    distance
+        The `wasserstein` distance to reach, in the units of `x`. A shift of strength s has `s * spread(x)`.
+    rtol
+        The relative error allowed in that distance.
+    **options
+        Passed on to the probe, such as its `seed`.
+
+    Returns
+    -------
+    float
+        The strength, from 0 to 1. A distance that strength 1 does not reach is refused.
+
+    Examples
+    --------
     >>> from assaybook.probes import shrink
     >>> round(match_strength(shrink, [[0.0], [4.0]], 0.5), 3)
     0.25
