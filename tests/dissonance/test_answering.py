@@ -9,15 +9,15 @@ import soundfile
 import torch
 
 from assaybook.base.errors import InputError
-from assaybook.datasets.dissonance.questions import prepare, with_audio
+from assaybook.datasets.dissonance.questions import prepare_questions, with_audio
 from assaybook.dissonance.language import LanguageModel
 from assaybook.dissonance.musicqa import TEST, TRAINING, read_musicqa
 from assaybook.dissonance.synth import synthesize
+from assaybook.dissonance.text_metrics import bert_recall, meteor, overlaps
 from assaybook.lab import trials
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import Record
 from assaybook.studies.dissonance_answering import answering
-from assaybook.studies.dissonance_text_scores import bert_recall, meteor, overlaps
 
 transformers = pytest.importorskip("transformers")
 WORDS = ["<s>", "</s>", "<unk>", "Question", "Answer", ":", "?"]
@@ -147,7 +147,7 @@ def test_a_host_learns_a_musicqa_folder_from_its_audio_alone(folders, tmp_path, 
     known = pairs.answer[pairs.split == "test"].to_numpy()
     branch = {"channels": [2], "time_strides": [2], "width": 4}
     case = {
-        "questions": prepare(pairs, tmp_path, seconds=0.3, encoder="bands"),
+        "questions": prepare_questions(pairs, tmp_path, seconds=0.3, encoder="bands"),
         "recipe": {"epochs": 12, "batch_size": 14, "learning_rate": 0.02, "branch": branch},
         "language_model": folders["llama"][0],
         "seed": 0,
@@ -164,7 +164,6 @@ def test_a_host_learns_a_musicqa_folder_from_its_audio_alone(folders, tmp_path, 
 
 
 def test_bert_recall_keeps_pairs_of_any_lengths_together(folders):
-    pytest.importorskip("torchmetrics")
     folder, model = folders["bert"]
     given, known = (
         ["how very high is it", "low", "is it", "high"],
@@ -180,6 +179,22 @@ def test_bert_recall_keeps_pairs_of_any_lengths_together(folders):
         for a, b in zip(given, known, strict=True)
     ]
     assert bert_recall([*given, ""], [*known, "low"], folder, 2) == pytest.approx([*expected, 0], abs=1e-5)
+
+
+def test_bert_recall_is_torchmetrics_on_one_pair_at_a_time(folders):
+    bert_score = pytest.importorskip("torchmetrics.functional.text").bert_score
+    folder, model = folders["bert"]
+    given, known = ["how very high is it", "low"], ["low sound", "is it high or low"]
+
+    def tokens(text):
+        ids = torch.tensor([ids_of(f"<s> {text} </s>")])
+        return {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+
+    expected = [
+        bert_score(tokens(said), tokens(reference), model=model, num_layers=2)["recall"].item()
+        for said, reference in zip(given, known, strict=True)
+    ]
+    assert bert_recall(given, known, folder, 2) == pytest.approx(expected, abs=1e-5)
 
 
 def test_word_overlaps_follow_their_formulas():

@@ -6,10 +6,6 @@ import soundfile
 
 from assaybook.base.errors import InputError
 from assaybook.datasets.dissonance.questions import (
-    chord_answers,
-    chord_clip,
-    chord_questions,
-    closed_answers,
     with_audio,
 )
 from assaybook.dissonance.musicqa import TEST, TRAINING, count_questions, read_musicqa, read_questions
@@ -68,24 +64,3 @@ def test_splits_share_no_track_and_missing_audio_is_listed(tmp_path):
     (tmp_path / "audios/3.wav").write_bytes(b"not sound")
     with pytest.raises(InputError, match=r"3\.wav"):
         with_audio(pairs, tmp_path, skip_missing=True)
-
-
-def test_no_answer_about_the_chords_can_be_guessed_from_the_others():
-    answers = chord_questions().pivot(index=["split", "audio"], columns="kind", values="answer")
-    for _, split in answers.groupby("split"):
-        assert split.value_counts().tolist() == [len(split) // 16] * 16
-
-
-def test_an_answer_that_training_lacks_cannot_be_rehearsed():
-    pairs = chord_questions()
-    assert len(closed_answers(pairs)) == 8
-    pairs.loc[len(pairs) - 1, "answer"] = "rough"
-    with pytest.raises(InputError, match="set rehearsal_epochs=0"):
-        closed_answers(pairs)
-
-
-def test_the_bass_of_each_clip_moves_as_its_answer_says():
-    for clip in range(32):
-        spectra = np.abs(np.fft.rfft(chord_clip(clip).reshape(2, -1) * np.hanning(12_000)))
-        first, second = (spectra > 0.3 * spectra.max(1, keepdims=True)).argmax(1)
-        assert ("up" if second > first else "down") == chord_answers(clip)["motion"]

@@ -86,6 +86,22 @@ def test_whisper_on_a_full_window_is_the_plain_model(tmp_path):
     np.testing.assert_allclose(encoder([clip]), expected, atol=1e-4)
 
 
+def test_whisper_on_a_short_clip_is_its_layers_with_the_first_positions(tmp_path):
+    parts, clip = whisper(tmp_path).encoder, SOUND[:16000]
+    bands = transformers.WhisperFeatureExtractor()(
+        clip, sampling_rate=16000, max_length=16000, return_tensors="pt"
+    )
+    gelu = torch.nn.functional.gelu
+    states = gelu(parts.conv2(gelu(parts.conv1(bands.input_features)))).mT + parts.embed_positions.weight[:50]
+    expected = parts.layer_norm(parts.layers[0](states, None)).mean(1)
+    encoder = AudioEncoder(tmp_path)
+    before = torch.get_rng_state()
+    np.testing.assert_allclose(encoder([clip]), expected, atol=1e-5)
+    assert torch.equal(torch.get_rng_state(), before)
+    with pytest.raises(InputError, match="at most 30 seconds"):
+        encoder([np.tile(SOUND, 7)])
+
+
 @pytest.mark.parametrize("kind", ["whisper", "wav2vec2"])
 def test_a_folder_of_audio_is_grouped_by_file(tmp_path, kind):
     if kind == "whisper":

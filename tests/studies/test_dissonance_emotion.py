@@ -1,21 +1,21 @@
-"""Folds, scores and the training loop of the emotion study."""
+"""The host and the training loop of the emotion study."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from sklearn import metrics
 
-from assaybook.base.errors import InputError
 from assaybook.datasets.dissonance import excerpts as dissonance_excerpts
 from assaybook.datasets.dissonance.corpus import prepare
 from assaybook.datasets.dissonance.excerpts import Excerpts, extract
-from assaybook.datasets.dissonance.scoring import scores, splits
-from assaybook.datasets.dissonance.stand_ins import complexity, control
+from assaybook.datasets.dissonance.splitting import splits
+from assaybook.datasets.dissonance.stand_ins import control
+from assaybook.dissonance.trainer import CONDITIONS
+from assaybook.lab.grid import grid
+from assaybook.lab.inputs import Input
 from assaybook.studies import dissonance_fitting
 from assaybook.studies.dissonance_emotion import SIZES, Host, emotion_run, trained
-from assaybook.studies.dissonance_fitting import CONDITIONS
 
 SHORT = SIZES["slim"] | {"epochs": 3, "batch_size": 8, "learning_rate": 3e-3}
 
@@ -34,66 +34,14 @@ def run(excerpts, condition, **options):
     return trained(excerpts, splits(excerpts.labels, 2, 0)[0], condition, seed=3, **SHORT | options)
 
 
-def labels_of(targets, kind, head=None, groups=None):
-    count, width = targets.shape
-    return {
-        "targets": targets.astype(np.float32),
-        "kind": np.broadcast_to(kind, width),
-        "head": np.broadcast_to(kind if head is None else head, width),
-        "set": np.full(count, "s"),
-        "split": np.full(count, ""),
-        "group": np.arange(count) if groups is None else groups,
-    }
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_folds_test_each_clip_once_and_divide_no_group(seed):
-    groups = np.random.default_rng(seed).geometric(0.1, 200)
-    folds = splits(labels_of(np.ones((200, 1)), "value", groups=groups), 4, seed)
-    assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(200))
-    for fold in folds:
-        assert sum(map(len, fold)) == 200
-        assert sum(len(set(groups[rows])) for rows in fold) == len(set(groups))
-
-
-def test_too_few_groups_are_refused():
-    with pytest.raises(InputError, match="9 clips in 3 groups"):
-        splits(labels_of(np.ones((9, 1)), "value", groups=np.arange(9) % 3), 4, 0)
-
-
-def test_scores_are_scikit_learns_on_the_tested_clips_with_known_targets():
-    rng = np.random.default_rng(0)
-    truth = rng.normal(size=(60, 2))
-    guess = truth + rng.normal(size=(60, 2))
-    truth[:5, 1], guess[50:] = np.nan, np.nan
-    found = scores(labels_of(truth, "value", ["a", "b"], np.arange(60) % 7), guess)
-    expected = [
-        metrics.r2_score(truth[:50, 0], guess[:50, 0]),
-        metrics.r2_score(truth[5:50, 1], guess[5:50, 1]),
-    ]
-    assert [found["score/s/a/R²"], found["score/s/b/R²"]] == pytest.approx(expected, abs=1e-6)
-    assert [found["r2"], 1 - found["errors"].sum()] == pytest.approx([np.mean(expected)] * 2, abs=1e-6)
-
-    classes, chances = np.arange(60) % 3, rng.dirichlet(np.ones(3), 60)
-    found = scores(labels_of(np.eye(3)[classes], "class"), chances)
-    assert found["r2"] == pytest.approx(1 - metrics.brier_score_loss(classes, chances) / (2 / 3))
-    assert found["score/s/class/ROC-AUC"] == pytest.approx(
-        metrics.roc_auc_score(classes, chances, multi_class="ovr")
-    )
-
-
 def test_tags_are_weighted_by_prevalence_and_unknown_targets_cost_nothing(excerpts):
     targets = np.array([[0, 1], [2, 0], [np.nan, 0], [1, 0]])
-    host = Host(replace(excerpts, labels=labels_of(targets, ["value", "tag"])), np.arange(4))
+    kinds = np.array(["value", "tag"])
+    labels = {"targets": targets.astype(np.float32), "kind": kinds, "head": kinds}
+    host = Host(replace(excerpts, labels=labels), np.arange(4))
     loss = host.loss(torch.zeros(4, 2), torch.tensor(targets).float())
     positive, negative = 2 / 1.25, 2 * 0.25 / 1.25
     assert loss.item() == pytest.approx((2 + np.log(2) * (positive + 3 * negative)) / 8)
-
-
-def test_the_controls_target_is_the_kernel_on_written_intervals():
-    assert complexity(np.array([60, 67, 72])) == pytest.approx(np.log(2 * 3 * 3 * 4) / np.log(1190) / 3)
-    reported, development = (control(20, part).targets.to_numpy() for part in ("reported", "development"))
-    assert not set(map(tuple, reported)) & set(map(tuple, development))
 
 
 def test_conditions_share_everything_but_the_branchs_input(excerpts):
@@ -173,3 +121,15 @@ def test_one_odd_clip_gets_no_wild_prediction(excerpts):
     *_, predictions = run(replace(excerpts, embeddings=embeddings), "baseline")
     targets = excerpts.labels["targets"]
     assert (np.abs(predictions[0] - targets.mean(0)) < 30 * targets.std(0)).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["control", "vgmidi", "emopia"])
+def test_recorded_runs_follow_from_the_notes_and_labels(name, outside_data):
+    if name != "control":
+        outside_data(name)
+    for condition in ("baseline", "ds"):
+        case = {"data": Input(f"{name}-features"), "condition": condition, "seed": 17}
+        case["options"] = SIZES["slim"] | {"epochs": 10}
+        recorded = grid(emotion_run, [case], record="dissonance/emotion").r2[0]
+        assert emotion_run(**case)["r2"] == pytest.approx(recorded, abs=0.02)

@@ -19,21 +19,34 @@ from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.pretrained import loading, require_weights
 
+__all__ = ["LanguageModel"]
+
 Tokens = tuple[int, ...]
 Text = tuple[Tokens, Tokens]  # a question, and the part of its answer that the model has been shown
 LONGEST_QUESTION = LONGEST_ANSWER = 128  # tokens; the rest is cut
 
 
 class LanguageModel:
-    """A causal or encoder-decoder model from the hub or a folder. It is not a torch module: it never trains.
+    """A frozen language model that hears a sound as one vector. It is not a torch module: it never trains.
+
+    Questions and answers are cut at 128 tokens. Taught in :doc:`/notebooks/dissonance/question_answering`.
 
     Parameters
     ----------
+    name
+        A causal or encoder-decoder model with safetensors weights: its hub name or folder.
     layers
         How many of the decoder's top layers hear the sound.
     answers
         If given, the model chooses only among the tokens of these answers, in its loss and when it speaks.
         That spares nearly all the cost of the output layer.
+    device
+        Where it runs: by default on a CUDA GPU, in bfloat16, if there is one.
+
+    Attributes
+    ----------
+    width
+        The length of a sound's vector, which is that of the model's states.
     """
 
     def __init__(
@@ -66,9 +79,21 @@ class LanguageModel:
     def losses(
         self, sounds: Tensor, questions: Sequence[str], answers: Sequence[str]
     ) -> tuple[Tensor, Tensor]:
-        """Each answer's cross-entropy in nats, summed over its tokens and its end mark, and their number.
+        """How unlikely the model finds each answer. The result is differentiable in `sounds`.
 
-        `sounds` is (rows, width), with a question and an answer for each row.
+        Parameters
+        ----------
+        sounds
+            (rows, width), on the model's device.
+        questions, answers
+            A text of each for every row.
+
+        Returns
+        -------
+        nats : torch.Tensor
+            (rows,): each answer's cross-entropy, summed over its tokens and its end mark.
+        tokens : torch.Tensor
+            (rows,): how many tokens that is.
         """
         spelt = [self._answer(answer) for answer in answers]
         texts = [(self._question(asked), said[:-1]) for asked, said in zip(questions, spelt, strict=True)]
@@ -87,24 +112,40 @@ class LanguageModel:
 
     @torch.no_grad()
     def answer(self, sounds: Tensor, questions: Sequence[str]) -> list[str]:
-        """The greedy answer to each question."""
+        """Answer questions greedily, taking the likeliest token at each step.
+
+        Parameters
+        ----------
+        sounds
+            (rows, width), on the model's device.
+        questions
+            A text for every row.
+
+        Returns
+        -------
+        list of str
+            The answers.
+        """
         asked = [self._question(question) for question in questions]
         said = self._speak(sounds, asked) if self._words is None else self._choose(sounds, asked, self._words)
         return [self._tokenizer.decode(tokens, skip_special_tokens=True).strip() for tokens in said]
 
     def _speak(self, sounds: Tensor, asked: list[Tokens]) -> list[Any]:
+        """The tokens of each answer, from the whole vocabulary."""
         ids, mask = self._padded(asked, "right" if self._encodes else "left")
         with self._hearing(sounds):
             output = self._model.generate(input_ids=ids, attention_mask=mask)
         return output[:, 1 if self._encodes else ids.shape[1] :].tolist()
 
     def _choose(self, sounds: Tensor, asked: list[Tokens], words: list[int]) -> list[Any]:
+        """The tokens of each answer, from among `words`."""
         said: list[Tokens] = [()] * len(asked)
         for step in range(self._longest):
             if not (rows := [row for row, tokens in enumerate(said) if self._end not in tokens]):
                 break
             logits = self._logits(sounds[rows], [(asked[row], said[row]) for row in rows])
-            for row, best in zip(rows, logits[step :: step + 1].argmax(-1).tolist(), strict=True):
+            newest = logits[step :: step + 1]  # each row has step + 1 of them, and its last is wanted
+            for row, best in zip(rows, newest.argmax(-1).tolist(), strict=True):
                 said[row] += (words[best],)
         return said
 
@@ -115,14 +156,18 @@ class LanguageModel:
 
         def only_answers(head: nn.Module, arguments: tuple[Tensor]) -> Tensor:
             states.append(arguments[0][wanted])
-            return states[0][None, : None if self._words is None else 0]
+            if self._words is not None:
+                return states[0][None, :0]  # the allowed words are scored below, so the head gets no work
+            return states[0][None]
 
         with ExitStack() as undo:
             distinct = {text: place for place, text in enumerate(sorted(set(texts)))}
             if self._lower and 2 * len(distinct) <= len(texts):
+                # The layers that hear nothing have run once on each distinct text, and hand that result on.
                 rows = torch.tensor([distinct[text] for text in texts], device=self.device)
                 output, encoded = _spread(self._below(tuple(distinct)), len(distinct), rows)
-                inputs |= {"encoder_outputs": (encoded,)} if self._encodes else {}
+                if self._encodes:
+                    inputs["encoder_outputs"] = (encoded,)
                 for layer in self._lower:
                     layer.forward = lambda *arguments, **options: output
                     undo.callback(delattr, layer, "forward")
@@ -171,7 +216,9 @@ class LanguageModel:
         return {"input_ids": ids, "attention_mask": mask}, (mask > 0) & (mask.cumsum(1) > first)
 
     def _padded(self, rows: Sequence[Tokens], side: str = "right") -> tuple[Tensor, Tensor]:
-        gaps = [(-1,) * (longest - len(row)) for longest in [max(map(len, rows))] for row in rows]
+        """Rows of tokens filled to one length on that `side`, and a mask that is 1 on the real ones."""
+        longest = max(map(len, rows))
+        gaps = [(-1,) * (longest - len(row)) for row in rows]
         filled = [row + gap if side == "right" else gap + row for row, gap in zip(rows, gaps, strict=True)]
         ids = torch.tensor(filled, device=self.device)
         return ids.where(ids >= 0, self._end), (ids >= 0).long()

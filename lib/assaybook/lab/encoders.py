@@ -5,6 +5,7 @@ a square and normalised as the model's preprocessor file says. Audio is cut into
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -80,18 +81,26 @@ class ImageEncoder:
 
 
 class AudioEncoder:
-    """Maps clips of equal length to rows: the time average of a Whisper or wav2vec-style encoder's output."""
+    """Maps clips of equal length to rows: the time average of a Whisper or wav2vec-style encoder's output.
+
+    Whisper is made for 30 s, and its average over a shorter clip would be mostly one of padding. So its encoder is
+    built for the length of the clips, with the pretrained weights.
+    """
 
     def __init__(self, name: str | Path, *, device: str = "cpu") -> None:
         with loading(name) as transformers:
-            model = _load_model(name)
-            self._whisper = model.config.model_type == "whisper"
-            if not self._whisper and model.main_input_name != "input_values":
-                raise InputError(f"encoder {str(name)!r} is not a Whisper or wav2vec-style audio model")
-            self._features = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+            model, self._features = self._load(transformers, name)
         self.sample_rate: int = self._features.sampling_rate
+        self._whisper = model.config.model_type == "whisper"
         self._model = (model.encoder if self._whisper else model).to(device)
-        self._positions = self._model.embed_positions.weight if self._whisper else None
+        self._shortened: Any = None
+
+    def _load(self, transformers: Any, name: str | Path) -> tuple[Any, Any]:
+        """The pretrained model, and what turns samples into its input."""
+        model = _load_model(name)
+        if model.config.model_type != "whisper" and model.main_input_name != "input_values":
+            raise InputError(f"encoder {str(name)!r} is not a Whisper or wav2vec-style audio model")
+        return model, transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
 
     def __call__(self, clips: Iterable[np.ndarray]) -> np.ndarray:
         """One float32 row for each mono clip at `sample_rate`."""
@@ -107,18 +116,33 @@ class AudioEncoder:
         return batch[self._model.main_input_name].to(self._model.device)
 
     def _embed(self, clips: list[np.ndarray]) -> Any:
-        import torch
+        network, inputs = self._network_and_inputs(clips)
+        return network(inputs).last_hidden_state.mean(dim=1)
 
+    def _network_and_inputs(self, clips: list[np.ndarray]) -> tuple[Any, Any]:
         inputs = self._inputs(clips)
-        if self._positions is not None:
-            # Whisper expects 30 s. A shorter position table spares it from averaging over padding.
-            steps = inputs.shape[-1] // 2
-            if steps > len(self._positions):
-                raise InputError("Whisper takes clips of at most 30 seconds")
-            inputs = inputs[..., : 2 * steps]
-            self._model.config.max_source_positions = steps
-            self._model.embed_positions = torch.nn.Embedding.from_pretrained(self._positions[:steps])
-        return self._model(inputs).last_hidden_state.mean(dim=1)
+        if not self._whisper:
+            return self._model, inputs
+        positions = inputs.shape[-1] // 2  # Whisper has one for every two frames
+        if self._shortened is None or self._shortened.config.max_source_positions != positions:
+            self._shortened = _whisper_encoder(self._model, positions)
+        return self._shortened, inputs[..., : 2 * positions]
+
+
+def _whisper_encoder(pretrained: Any, positions: int) -> Any:
+    """A Whisper encoder for clips of this many positions, which shares the weights of `pretrained`."""
+    import torch
+
+    if positions > pretrained.config.max_source_positions:
+        raise InputError("Whisper takes clips of at most 30 seconds")
+    config = deepcopy(pretrained.config)
+    config.max_source_positions, config.encoder_layers = positions, len(pretrained.layers)
+    with torch.device("meta"):  # so that no first weights are drawn
+        encoder = type(pretrained)(config)
+    weights = pretrained.state_dict()
+    weights["embed_positions.weight"] = weights["embed_positions.weight"][:positions]
+    encoder.load_state_dict(weights, assign=True)
+    return encoder.eval().requires_grad_(False)
 
 
 def cut_clips(audio: np.ndarray, length: int, *, at_most: int, silent: bool = True) -> np.ndarray:

@@ -1,19 +1,17 @@
-"""What one condition gains over another in mean R², with both kinds of chance: the seeds, and the songs.
-
-`runs` has a row of `emotion_run` for each `task`, `condition` and `seed`. Several tasks count equally.
-"""
+"""The tables and the figure that compare the conditions of the Dissonance Spectrum's training pages."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from assaybook.base.paired import compare, paired
-from assaybook.base.stats import Estimate, bootstrap, extreme
+from assaybook.datasets.dissonance.tasks import CONTROL, OWN, PAPER
 
+__all__ = ["NAMES", "draw_gains", "in_sentence", "in_words", "score_table"]
+
+#: What a page calls each condition.
 NAMES = {
     "no_audio": "no audio",
     "ridge": "ridge regression",
@@ -29,44 +27,46 @@ NAMES = {
 }
 
 
-def gains(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> pd.DataFrame:
-    """`compare` over seeds, and in `song_low` and `song_high` a bootstrap interval over the tested groups."""
-    songs = [_over_songs(runs, treatment, control, 0.95) for control in controls]
-    table = compare(runs.pivot_table("r2", "seed", "condition"), treatment, controls)
-    return table.assign(song_low=[each.low for each in songs], song_high=[each.high for each in songs])
+def in_sentence(title: str) -> str:
+    """A task's title as it stands inside a sentence.
 
+    Used in :doc:`/notebooks/dissonance/emotion`.
 
-def gain(runs: pd.DataFrame, treatment: str, control: str, *, level: float = 0.95) -> Estimate:
-    """The gain over one control, with an interval that covers both that over seeds and that over songs."""
-    by_seed = runs.pivot_table("r2", "seed", "condition")
-    seeds = paired(by_seed[treatment], by_seed[control], level=level).difference
-    songs = _over_songs(runs, treatment, control, level)
-    return Estimate(seeds.value, min(seeds.low, songs.low), max(seeds.high, songs.high))
+    Parameters
+    ----------
+    title
+        A key of `Tasks.data`.
 
+    Returns
+    -------
+    str
+        The title, in lower case unless it is a name.
 
-def least_gain(runs: pd.DataFrame, treatment: str, controls: Sequence[str]) -> Estimate:
-    """The `gain` over the best of several controls."""
-    return extreme(min, partial(gain, runs, treatment), controls)
-
-
-def trusted(found: Estimate, sound: bool) -> Estimate:
-    """An experiment that is not `sound`, because its host or its positive control failed, bounds nothing."""
-    return found if sound else Estimate(found.value, -math.inf, math.inf)
-
-
-def _over_songs(runs: pd.DataFrame, treatment: str, control: str, level: float) -> Estimate:
-    def mean_gain(*tasks: np.ndarray) -> float:
-        return sum(task[:, 0].sum() / task[:, 1].sum() for task in tasks) / len(tasks)
-
-    samples = []
-    for _, own in runs.groupby("task"):
-        ours, theirs = (np.mean(list(own.errors[own.condition == n]), axis=0) for n in (treatment, control))
-        samples.append(np.column_stack([theirs - ours, own.shares.iloc[0]]))
-    return bootstrap(mean_gain, *samples, paired=False, level=level)
+    Examples
+    --------
+    >>> in_sentence("Positive control"), in_sentence("EMOPIA")
+    ('the positive control', 'EMOPIA')
+    """
+    if title == CONTROL:
+        return "the positive control"
+    return title.lower() if title in (OWN, PAPER) else title
 
 
 def in_words(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of `gains` as a page shows it."""
+    """A table of gains as a page shows it.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    table
+        What `assaybook.base.paired.compare` gives, with the interval over songs in `song_low` and `song_high`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row of rounded text for each condition that was compared against.
+    """
 
     def span(low: str, high: str) -> list[str]:
         ends = zip(table[low], table[high], strict=True)
@@ -85,7 +85,20 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def score_table(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each score's mean over the seeds: a row for each set, target and metric, and a column for each condition."""
+    """Lay out every score of some trials, averaged over their seeds.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    runs
+        A row for each trial of `emotion_run` or `ridge_run`, with its `condition`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each set, target and score, and a column for each condition.
+    """
     means = runs.filter(like="score/").groupby(runs.condition, sort=False).mean().T
     parts = (name.removeprefix("score/").partition("/") for name in means.index)
     rows = [(name, *rest.rsplit("/", 1)) for name, _, rest in parts]
@@ -95,7 +108,26 @@ def score_table(runs: pd.DataFrame) -> pd.DataFrame:
 def draw_gains(
     tables: Mapping[str, pd.DataFrame], colours: Mapping[str, str], reported: Mapping[str, float], label: str
 ) -> Any:
-    """A panel for each table of `gains`. The paper's `reported` gains are marked in all panels but the last."""
+    """Draw gains with their intervals over seeds and over songs, in a panel for each task.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    tables
+        For each task's title, a table such as `in_words` takes. All have the same rows.
+    colours
+        Each row's colour.
+    reported
+        The paper's gain for some of the rows. It is marked in every panel but the last, the positive control's.
+    label
+        The name of the horizontal axis.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The figure, for `Page.figure`.
+    """
     import matplotlib.pyplot as plt
 
     names = list(next(iter(tables.values())).index)

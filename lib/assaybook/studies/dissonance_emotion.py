@@ -1,7 +1,7 @@
 """A Music2Emo-style host on frozen embeddings, trained and scored under one condition and seed."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +12,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from assaybook.base.devices import choose_device
-from assaybook.base.seeds import generator
 from assaybook.datasets.dissonance.corpus import prepare
 from assaybook.datasets.dissonance.encoders import BANDS
 from assaybook.datasets.dissonance.excerpts import FARTHEST, Excerpts
-from assaybook.datasets.dissonance.scoring import Split, heads_of, scores, splits
-from assaybook.datasets.dissonance.stand_ins import CHORDS, control
+from assaybook.datasets.dissonance.scoring import scores
+from assaybook.datasets.dissonance.splitting import Split, heads_of, splits
+from assaybook.datasets.dissonance.stand_ins import CONTROL_SECONDS, control
+from assaybook.dissonance.trainer import Fitted, Recipe, Trainer, conditioned
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 from assaybook.lab.training import seeded
-from assaybook.studies.dissonance_fitting import Fitted, Recipe, checkpoint_of, conditioned, fit
+from assaybook.studies.dissonance_fitting import checkpoint_of, fit
 
+__all__ = ["SIZES", "emotion_run", "rehearsal", "ridge_run", "trained"]
+
+#: Options of `trained` for two sizes of host and branch: "slim", for a CPU, and the "paper"'s.
 SIZES: dict[str, dict[str, Any]] = {
     # Chosen on the positive control's "development" part, clean and with noise, before any run on real labels.
     "slim": {
@@ -77,9 +81,8 @@ class Host(nn.Module):
         )
 
     def forward(self, embeddings: Tensor) -> Tensor:
-        hidden = self.projection(
-            self.dropout(((embeddings - self.centre) / self.scale).clip(-FARTHEST, FARTHEST))
-        )
+        standardised = ((embeddings - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
+        hidden = self.projection(self.dropout(standardised))
         return torch.cat([head(hidden) for head in self.heads], dim=1)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -87,16 +90,18 @@ class Host(nn.Module):
         known = ~targets.isnan()
         wanted = ((targets - self.target_centre) / self.target_scale).nan_to_num()
         terms = []
-        for kind, _, own in self.columns:
-            x, y, p = outputs[:, own], wanted[:, own], self.prevalence[own]
+        for kind, _, columns in self.columns:
+            guess, truth, share = outputs[:, columns], wanted[:, columns], self.prevalence[columns]
             if kind == "tag":
-                weight = (y + (1 - y) * p) * 2 / (1 + p)
-                each = functional.binary_cross_entropy_with_logits(x, y, weight, reduction="none").mean(1)
+                weight = (truth + (1 - truth) * share) * 2 / (1 + share)
+                each = functional.binary_cross_entropy_with_logits(
+                    guess, truth, weight, reduction="none"
+                ).mean(1)
             elif kind == "class":
-                each = functional.cross_entropy(x, y, reduction="none")
+                each = functional.cross_entropy(guess, truth, reduction="none")
             else:
-                each = (x - y)[:, 0] ** 2
-            terms.append(each * known[:, own.start])
+                each = (guess - truth)[:, 0] ** 2
+            terms.append(each * known[:, columns.start])
         return torch.stack(terms).mean()
 
     def predictions(self, outputs: Tensor) -> Tensor:
@@ -111,23 +116,51 @@ def trained(
     split: Split,
     condition: str,
     *,
-    seed: int,
+    seed: int = 0,
     standardise: bool = True,
     width: int = 512,
     dropout: float = 0.0,
     checkpoint: Path | None = None,
+    device: str | None = None,
     **recipe: Any,
 ) -> tuple[Host, Fitted, np.ndarray]:
-    """A host and its branch after training on one split, and their predictions for its test clips.
+    """Train a host, and a branch if the condition has one, on one split of some clips.
 
-    Beside the `CONDITIONS` there is "no_audio": the baseline with the same embedding for every clip.
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    excerpts, split
+        The clips' features and labels, and which clips are for training, validation and the test.
+    condition
+        "baseline" (no branch), "no_audio" (the same, with one embedding for all clips), a branch's input
+        ("gaussian", "cqt", "ds", "random_kernel"), or an ablation ("global", "shuffled", "early", "pre_projection").
+    seed
+        Fixes the first weights, the batches and dropout, alike in every condition.
+    standardise
+        Bring the maps to mean 0 and variance 1. False leaves them at the paper's scale.
+    width, dropout
+        The size of the host's hidden state, and the share of its inputs that is dropped in training.
+    checkpoint, device
+        A file from which a killed run resumes, and where to train: by default on a CUDA GPU if there is one.
+    **recipe
+        `epochs`, the most passes over the clips; `patience`, how many may bring no progress; and others as in `SIZES`.
+
+    Returns
+    -------
+    host : torch.nn.Module
+        The host, at the epoch with the lowest validation loss.
+    fitted : Fitted
+        That `epoch`, the `branch`, its number of `branch_parameters`, and a `history` of the "training" and
+        "validation" losses and the adapter's "gate" and "change", with a row for each epoch from 0.
+    predictions : numpy.ndarray
+        (test clips, targets): values in their own units, and probabilities of classes and tags.
     """
-    device, plan = choose_device(), Recipe(**recipe)
+    place, plan = choose_device(device), Recipe(**recipe)
     with seeded(seed, "host"):
-        host = Host(excerpts, split.training, width=width, dropout=dropout).to(device)
-    inputs, targets = (
-        torch.tensor(x, device=device) for x in (excerpts.embeddings, excerpts.labels["targets"])
-    )
+        host = Host(excerpts, split.training, width=width, dropout=dropout).to(place)
+    inputs = torch.tensor(excerpts.embeddings, device=place)
+    targets = torch.tensor(excerpts.labels["targets"], device=place)
     if condition == "no_audio":
         inputs, condition = host.centre.expand_as(inputs), "baseline"
     after = {"early": "projection.0", "pre_projection": "dropout"}.get(condition, "projection")
@@ -145,22 +178,15 @@ def trained(
     def loss(rows: np.ndarray) -> Tensor:
         return host.loss(host(inputs[rows]), targets[rows])
 
-    def tested() -> Iterator[Tensor]:
-        for rows in np.array_split(split.test, -(-len(split.test) // plan.batch_size)):
-            with torch.no_grad(), fitted.hearing(rows):
-                yield host.predictions(host(inputs[rows]))
-
-    fit(
-        host,
-        fitted,
-        loss,
-        plan,
-        training=split.training,
-        validation=split.validation,
-        seed=seed,
-        checkpoint=checkpoint,
+    trainer = Trainer(
+        host, fitted, loss, plan, training=split.training, validation=split.validation, seed=seed
     )
-    return host, fitted, torch.cat(list(tested())).cpu().numpy()
+    fit(trainer, checkpoint)
+    predictions = []
+    for rows in np.array_split(split.test, math.ceil(len(split.test) / plan.batch_size)):
+        with torch.no_grad(), fitted.hearing(rows):
+            predictions.append(host.predictions(host(inputs[rows])))
+    return host, fitted, torch.cat(predictions).cpu().numpy()
 
 
 @study(name="dissonance.emotion_run", version=1, rtol=1e-2, atol=2e-2)
@@ -174,47 +200,84 @@ def emotion_run(
     noise: float = 0.0,
     options: Mapping[str, Any],
 ) -> dict[str, Any]:
-    """Train on a file of `Excerpts`, with its own split or else in `folds` folds by group, and score the tests.
+    """One trial: train a host on each fold of some clips, and score all its predictions for the clips held out.
 
-    `noise` blurs values, in units of their standard deviation, to make the positive control as faint as real
-    labels. `options` go to `trained`. It runs on a CUDA GPU if there is one; a killed run resumes its fold.
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    data, folds
+        A file of `Excerpts`, and the number of folds if its clips have no split of their own.
+    condition, seed, standardise, options
+        Arguments of `trained`, with its other options in a mapping. The seed also deals the folds.
+    noise
+        Noise added to targets that are values, in units of their standard deviation.
 
     Returns
     -------
-    The `scores` of all test predictions together; the numbers of `host_parameters` and `branch_parameters`;
-    and, averaged over the folds, the chosen `epoch` and its mean `gate`.
+    dict
+        The `scores`; the numbers of `host_parameters` and `branch_parameters`; and, averaged over the folds, the
+        chosen `epoch` and its mean `gate`.
     """
     checkpoint = checkpoint_of(locals())
     excerpts = Excerpts.load(data)
     if noise:
-        exact, values = excerpts.labels["targets"], excerpts.labels["kind"] == "value"
-        draws = generator(0, "noise").standard_normal(exact.shape, np.float32)
-        blurred = exact + noise * np.nanstd(exact, axis=0) * draws * values
-        excerpts = replace(excerpts, labels={**excerpts.labels, "targets": blurred})
-    predictions, chosen = np.full_like(excerpts.labels["targets"], np.nan), []
+        excerpts = excerpts.blurred(noise)
+    predictions = np.full_like(excerpts.labels["targets"], np.nan)
+    epochs, gates = [], []
     for fold, split in enumerate(splits(excerpts.labels, folds, seed)):
         own = checkpoint.with_stem(f"{checkpoint.stem}-{fold}")
         host, fitted, predictions[split.test] = trained(
             excerpts, split, condition, seed=seed, standardise=standardise, checkpoint=own, **options
         )
-        chosen.append([fitted.epoch, fitted.history.gate[fitted.epoch]])
+        epochs.append(fitted.epoch)
+        gates.append(fitted.history.gate[fitted.epoch])
     return scores(excerpts.labels, predictions) | {
         "host_parameters": sum(weight.numel() for weight in host.parameters()),
         "branch_parameters": fitted.branch_parameters,
-        **dict(zip(("epoch", "gate"), np.mean(chosen, axis=0).tolist(), strict=True)),
+        "epoch": float(np.mean(epochs)),
+        "gate": float(np.mean(gates)),
     }
 
 
 @study(name="dissonance.rehearsal", version=1, rtol=1e-2, atol=1e-2)
 def rehearsal(*, condition: str, clips: int, seed: int, options: Mapping[str, Any]) -> dict[str, Any]:
-    """A short `emotion_run`, from notes to scores, on the positive control with the encoder that needs no download."""
-    data = prepare(control(clips, "rehearsal"), seconds=CHORDS, encoder=BANDS)
+    """A short `emotion_run` on synthetic chords, from notes to scores, that needs no download.
+
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    condition, seed, options
+        As in `emotion_run`.
+    clips
+        How many clips of the positive control to draw.
+
+    Returns
+    -------
+    dict
+        As from `emotion_run`.
+    """
+    data = prepare(control(clips, "rehearsal"), seconds=CONTROL_SECONDS, encoder=BANDS)
     return emotion_run(data=data, condition=condition, seed=seed, options=options)
 
 
 @study(name="dissonance.ridge_run", version=1, rtol=1e-3, atol=1e-3)
 def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any]:
-    """The `scores` of ridge regression on the host's embeddings and splits: a yardstick with no epochs to run out."""
+    """Ridge regression on the host's embeddings and splits: a yardstick with no epochs to run out.
+
+    The validation clips choose its penalty. Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    data, seed, folds
+        As in `emotion_run`.
+
+    Returns
+    -------
+    dict
+        The `scores` of its predictions for the clips held out.
+    """
     from sklearn.linear_model import Ridge
     from sklearn.preprocessing import StandardScaler
 
@@ -228,10 +291,10 @@ def ridge_run(*, data: Input | Path, seed: int, folds: int = 4) -> dict[str, Any
             y = targets[:, own]
             rows = split.training[np.isfinite(y[split.training, 0])]
             # One fit serves every penalty, with a copy of the targets for each.
-            model = Ridge(PENALTIES.repeat(y.shape[1]), solver="svd").fit(
-                x[rows], np.tile(y[rows], len(PENALTIES))
-            )
+            model = Ridge(PENALTIES.repeat(y.shape[1]), solver="svd")
+            model.fit(x[rows], np.tile(y[rows], len(PENALTIES)))
             guesses = model.predict(x).reshape(len(x), len(PENALTIES), -1)
-            best = np.nansum((guesses - y[:, None])[split.validation] ** 2, axis=(0, 2)).argmin()
+            errors = (guesses - y[:, None])[split.validation] ** 2
+            best = np.nansum(errors, axis=(0, 2)).argmin()
             predictions[split.test, own] = guesses[split.test, best]
     return scores(excerpts.labels, predictions)

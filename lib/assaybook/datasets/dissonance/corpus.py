@@ -27,7 +27,9 @@ MIDI = {".mid", ".midi"}
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Two tables with a row for each clip.
+    """Labelled clips of music, as two tables with a row for each clip.
+
+    Taught in :doc:`/notebooks/dissonance/emotion`.
 
     Attributes
     ----------
@@ -45,24 +47,60 @@ class Corpus:
 
     @staticmethod
     def of(sources: Sequence[Any], targets: Mapping[tuple[str, str, str], Any], **columns: Any) -> Corpus:
-        """`columns` are `set`, `group` and, if wanted, `split` and `position`."""
-        plain = {"split": "", "position": 0.0} | {
-            k: v if np.isscalar(v) else list(v) for k, v in columns.items()
-        }
-        clips = pd.DataFrame({"source": pd.Series(list(sources), dtype=object), **plain})
-        return Corpus(clips, pd.DataFrame({key: np.asarray(v, np.float32) for key, v in targets.items()}))
+        """Make a corpus from its columns.
+
+        Parameters
+        ----------
+        sources
+            Each clip's file, or its notes as `read_midi` gives them.
+        targets
+            A number for each clip, under each (kind, head, name).
+        **columns
+            `set`, `group` and, if wanted, `split` and `position`: one value for each clip, or one for all.
+
+        Returns
+        -------
+        Corpus
+            The clips, in the order given.
+        """
+        given = {name: value if np.isscalar(value) else list(value) for name, value in columns.items()}
+        clips = {"source": pd.Series(list(sources), dtype=object), "split": "", "position": 0.0, **given}
+        numbers = {key: np.asarray(values, np.float32) for key, values in targets.items()}
+        return Corpus(pd.DataFrame(clips), pd.DataFrame(numbers))
 
     @staticmethod
     def joined(parts: Sequence[Corpus]) -> Corpus:
-        return Corpus(
-            *(pd.concat([getattr(p, n) for p in parts], ignore_index=True) for n in ("clips", "targets"))
-        )
+        """Put several corpora end to end.
+
+        Parameters
+        ----------
+        parts
+            The corpora.
+
+        Returns
+        -------
+        Corpus
+            All their clips. A target that only some parts have is unknown in the others.
+        """
+        clips = pd.concat([part.clips for part in parts], ignore_index=True)
+        return Corpus(clips, pd.concat([part.targets for part in parts], ignore_index=True))
 
     def __len__(self) -> int:
         return len(self.clips)
 
     def where(self, keep: Any) -> Corpus:
-        """Some of the clips, and the targets that any of them has."""
+        """Select some clips.
+
+        Parameters
+        ----------
+        keep
+            A truth value for each clip.
+
+        Returns
+        -------
+        Corpus
+            Those clips, and the targets that any of them has.
+        """
         if not (keep := np.asarray(keep, bool)).any():
             raise InputError(f"none of the {len(self):,} clips has both its audio and a target")
         return Corpus(self.clips[keep], self.targets[keep].dropna(axis=1, how="all"))
@@ -79,25 +117,42 @@ class Corpus:
         return (stage < stage.groupby(self.clips.group).transform("max")).to_numpy()
 
     def labels(self) -> dict[str, np.ndarray]:
-        """All but the sources, as arrays."""
+        """All but the sources, as arrays.
+
+        Returns
+        -------
+        dict
+            Each clip's "set", "group" and "split"; each target's "kind" and "head"; and "targets", (clips, targets).
+        """
         kinds, heads, _ = np.array(list(self.targets.columns)).T
         found = {name: self.clips[name].to_numpy(str) for name in ("set", "group", "split")}
         return found | {"kind": kinds, "head": heads, "targets": self.targets.to_numpy(np.float32)}
 
     def sounds(self, seconds: float) -> Iterator[np.ndarray]:
-        """Each clip's excerpt at 24 kHz: the middle of a recording, or MIDI played on the synthetic piano."""
+        """Each clip's excerpt: the middle of a recording, or MIDI played on the synthetic piano.
+
+        Parameters
+        ----------
+        seconds
+            The excerpt's length. A shorter recording is given whole.
+
+        Yields
+        ------
+        numpy.ndarray
+            Mono samples at 24 kHz.
+        """
         notes_of = lru_cache(maxsize=1)(read_midi)
         for source, position in zip(self.clips.source, self.clips.position, strict=True):
             if isinstance(source, Path) and source.suffix.lower() not in MIDI:
-                yield read_audio(
-                    source, RATE, start=max(0, audio_seconds(source) - seconds) / 2, seconds=seconds
-                )
+                start = max(0, audio_seconds(source) - seconds) / 2
+                yield read_audio(source, RATE, start=start, seconds=seconds)
             else:
                 notes = notes_of(source) if isinstance(source, Path) else source
                 yield render(notes, start=excerpt_start(notes, position, seconds), seconds=seconds)
 
 
 def excerpt_start(notes: np.ndarray, position: float, seconds: float) -> float:
+    """Where an excerpt starts, in seconds: at the first note for `position` 0, and so as to end at the last for 1."""
     first, last = notes[:, 0].min(), notes[:, 1].max()
     return float(first + position * max(0, last - first - seconds))
 
@@ -109,9 +164,11 @@ def require_audio(corpus: Corpus) -> None:
         text = "".join(f"{path}\n" for path in paths)
         listing = project.cache_folder() / "dissonance" / f"missing-{_digest(text)[:8]}.txt"
         write_text(listing, text)
+        named = ", ".join(paths[:3])
+        if len(paths) > 3:
+            named += f" and others, all listed in {listing}"
         raise InputError(
-            f"{len(paths):,} of {len(corpus):,} audio files are missing: {', '.join(paths[:3])}"
-            f"{f' and others, all listed in {listing}' if len(paths) > 3 else ''}; "
+            f"{len(paths):,} of {len(corpus):,} audio files are missing: {named}; "
             "add them, or set skip_missing to go on without them"
         )
     for source in corpus.clips.source:
@@ -120,7 +177,26 @@ def require_audio(corpus: Corpus) -> None:
 
 
 def prepare(corpus: Corpus, *, seconds: float, encoder: str | Path, **options: Any) -> Path:
-    """A file in the cache with the corpus's `Excerpts`, made if it is new. `options` go to `extract`."""
+    """Compute the features of a corpus's clips, unless the cache has them already.
+
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    corpus
+        The labelled clips. Missing or unreadable audio is refused before any work is done.
+    seconds
+        The length of each clip's excerpt.
+    encoder
+        The frozen audio encoder: a hub name, a folder, or "bands", which needs no download.
+    **options
+        `layers`, the encoder's layers to average over time, from 1; and `trust_remote_code`, for MERT's own code.
+
+    Returns
+    -------
+    pathlib.Path
+        A file in the cache, which `Excerpts.load` opens.
+    """
     require_audio(corpus)
     labels = corpus.labels()
     sources = [content_hash(s) if isinstance(s, Path) else s.tolist() for s in corpus.clips.source]
@@ -130,9 +206,10 @@ def prepare(corpus: Corpus, *, seconds: float, encoder: str | Path, **options: A
     path = project.cache_folder() / "dissonance" / f"features-{key[:24]}.npz"
     if not zipfile.is_zipfile(path):
         sounds = corpus.sounds(seconds)
-        extract(sounds, seconds=seconds, encoder=encoder, labels=labels, total=len(corpus), **options).save(
-            path
+        excerpts = extract(
+            sounds, seconds=seconds, encoder=encoder, labels=labels, total=len(corpus), **options
         )
+        excerpts.save(path)
     return path
 
 

@@ -1,6 +1,8 @@
 """The frozen audio encoders under the hosts. Each maps one clip to one row, and is never trained."""
 
+import math
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from assaybook.base.audio import resampled
 from assaybook.base.checks import whole_number
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
-from assaybook.base.pretrained import loading, require_weights
+from assaybook.base.pretrained import require_weights
 from assaybook.dissonance.settings import DOWNSTREAM
 from assaybook.lab.encoders import AudioEncoder
 
+#: The sample rate of every clip, in Hz.
 RATE = DOWNSTREAM.rate
 BANDS = "bands"  # the name of the encoder that needs no download
 WINDOW_SECONDS = 30
@@ -43,39 +46,49 @@ class LayerMeans(AudioEncoder):
     """The time averages of some transformer layers, counted from 1, side by side. Later layers never run."""
 
     def __init__(self, name: str | Path, layers: Sequence[int], trust_remote_code: bool = False) -> None:
-        device = str(choose_device())
-        with loading(name) as transformers:
-            config, _ = transformers.PretrainedConfig.get_config_dict(str(name))
-            if config.get("model_type") == "mert_model":
-                self._model = _mert(transformers, name, config, trust_remote_code).to(device)
-                self._features = transformers.Wav2Vec2FeatureExtractor.from_pretrained(name)
-                self.sample_rate, self._whisper, self._positions = self._features.sampling_rate, False, None
-            else:
-                super().__init__(name, device=device)
-        stack = self._model if self._whisper else self._model.encoder
+        self._trust_remote_code = trust_remote_code
+        super().__init__(name, device=str(choose_device()))
+        stack = self._stack(self._model)
         if not layers or max(whole_number(layer, "layers") for layer in layers) > len(stack.layers):
             raise InputError(f"encoder {str(name)!r} has layers 1 to {len(stack.layers)}, not {list(layers)}")
         stack.layers = stack.layers[: max(layers)]
-        self._means: list[Any] = []
-        for layer in sorted(set(layers)):
-            stack.layers[layer - 1].register_forward_hook(self._note)
+        self._layers = sorted(set(layers))
 
-    def _note(self, module: Any, inputs: Any, output: Any) -> None:
-        self._means.append((output[0] if isinstance(output, tuple) else output).mean(dim=1))
+    def _load(self, transformers: Any, name: str | Path) -> tuple[Any, Any]:
+        config, _ = transformers.PretrainedConfig.get_config_dict(str(name))
+        if config.get("model_type") != "mert_model":
+            return super()._load(transformers, name)
+        model = _mert(transformers, name, config, self._trust_remote_code)
+        return model, transformers.Wav2Vec2FeatureExtractor.from_pretrained(name)
+
+    def _stack(self, network: Any) -> Any:
+        """The part of a network that holds its transformer `layers`."""
+        return network if self._whisper else network.encoder
 
     def _embed(self, clips: list[np.ndarray]) -> Any:
         import torch
 
-        self._means.clear()
-        super()._embed(clips)
-        return torch.cat(self._means, dim=1)
+        network, inputs = self._network_and_inputs(clips)
+        means = []
+
+        def note_mean(layer: Any, arguments: Any, output: Any) -> None:
+            states = output[0] if isinstance(output, tuple) else output
+            means.append(states.mean(dim=1))
+
+        with ExitStack() as hooks:
+            for number in self._layers:
+                hooks.enter_context(self._stack(network).layers[number - 1].register_forward_hook(note_mean))
+            network(inputs)
+        return torch.cat(means, dim=1)
 
     def row(self, clip: np.ndarray) -> np.ndarray:
         """The average over equal windows of at most 30 s."""
         samples = np.concatenate(list(resampled([clip], RATE, self.sample_rate)))
-        samples = np.pad(samples, (0, max(0, self.sample_rate // 10 - len(samples))))
-        count = -(-len(samples) // (WINDOW_SECONDS * self.sample_rate))
-        return self(samples[: len(samples) // count * count].reshape(count, -1)).mean(0)
+        shortest = self.sample_rate // 10
+        samples = np.pad(samples, (0, max(0, shortest - len(samples))))
+        windows = math.ceil(len(samples) / (WINDOW_SECONDS * self.sample_rate))
+        length = len(samples) // windows
+        return self(samples[: windows * length].reshape(windows, length)).mean(0)
 
 
 def _mert(transformers: Any, name: str | Path, config: dict[str, Any], trust_remote_code: bool) -> Any:

@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
 from assaybook.base.pretrained import identity
 from assaybook.base.progress import progress
+from assaybook.base.seeds import generator
 from assaybook.datasets.dissonance.encoders import RATE, frozen_encoder
 from assaybook.dissonance.conditions import Maps
 from assaybook.dissonance.model_inputs import FeatureCache, Features
@@ -25,6 +26,7 @@ from assaybook.lab.inputs import Input
 from assaybook.lab.records import DAMAGE
 
 FORMAT = 1
+#: The default audio encoder.
 WHISPER = "openai/whisper-tiny"
 
 FARTHEST = 10  # standard deviations at which hosts cut their inputs off, lest one odd clip decide a score
@@ -32,31 +34,81 @@ FARTHEST = 10  # standard deviations at which hosts cut their inputs off, lest o
 
 @dataclass(frozen=True, eq=False)
 class Excerpts:
-    """A row for each clip: the frozen encoder's `embeddings`, its `maps`, and any arrays of `labels`."""
+    """What a host and its branch are given of some clips, and what they are to predict.
+
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Attributes
+    ----------
+    embeddings
+        (clips, width): the frozen audio encoder's row for each clip.
+    maps
+        Each clip's Dissonance Spectrum and constant-Q peaks.
+    labels
+        Arrays by name. For a `Corpus` they are those of `Corpus.labels`.
+    """
 
     embeddings: np.ndarray
     maps: Maps
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)
 
-    def save(self, path: Path) -> None:
+    def blurred(self, noise: float) -> Excerpts:
+        """Add normal noise, always the same draw, to the targets that are values.
+
+        Parameters
+        ----------
+        noise
+            Its standard deviation, as a multiple of each target's own.
+
+        Returns
+        -------
+        Excerpts
+            The same clips with noisy labels, such as people would give.
+        """
+        exact, is_value = self.labels["targets"], self.labels["kind"] == "value"
+        draws = generator(0, "noise").standard_normal(exact.shape, np.float32)
+        noisy = exact + noise * np.nanstd(exact, axis=0) * draws
+        return replace(self, labels={**self.labels, "targets": np.where(is_value, noisy, exact)})
+
+    def save(self, path: str | Path) -> None:
+        """Write an npz file, atomically.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         maps, peaks = self.maps, self.maps.peaks
         arrays = {"embeddings": self.embeddings, "lengths": maps.lengths, "shape": peaks.shape}
         arrays |= {"spectrum": maps.spectrum.data, "peaks": peaks.data, "where": peaks.indices}
         arrays |= {f"label.{name}": values for name, values in self.labels.items()}
-        with replacing(path) as scratch:
+        with replacing(Path(path)) as scratch:
             np.savez(scratch, format=FORMAT, starts=peaks.indptr, allow_pickle=False, **arrays)
 
     @staticmethod
-    def load(source: Input | Path) -> Excerpts:
-        """What `save` wrote, or an input's recipe writes. The last two stay in memory, with their pooled maps."""
-        path = source if isinstance(source, Path) else _made(source)
+    def load(source: Input | str | Path) -> Excerpts:
+        """Open a file of features. The last two stay in memory, so that trials share them.
+
+        Parameters
+        ----------
+        source
+            A file from `save` or `prepare`, or a registered input, which is made by its recipe if need be.
+
+        Returns
+        -------
+        Excerpts
+            The file's clips.
+        """
+        path = _made(source) if isinstance(source, Input) else Path(source)
         return _load(path, path.stat().st_mtime_ns)
 
 
 def _made(wanted: Input) -> Path:
     project.cache_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(project.cache_folder() / f"{wanted.name}.lock"):  # one worker makes it, and the others wait
-        return wanted.path() if wanted.available and zipfile.is_zipfile(wanted.path()) else wanted.rebuild()
+        if wanted.available and zipfile.is_zipfile(wanted.path()):
+            return wanted.path()
+        return wanted.rebuild()
 
 
 @lru_cache(maxsize=2)

@@ -53,12 +53,16 @@ def read_music2emo(folder: str | Path) -> Corpus:
 
 
 def _rated(folder: Path, name: str) -> Corpus:
+    """One of the three sets whose songs are rated for valence and arousal."""
     patterns = [
         "meta/static_annotations.csv",
         "**/static_annotations_averaged_songs_*.csv",
         "**/static_annotations.csv",
     ]
-    if not (files := next(filter(None, (sorted(folder.glob(pattern)) for pattern in patterns)), None)):
+    for pattern in patterns:
+        if files := sorted(folder.glob(pattern)):
+            break
+    else:
         raise InputError(f"{folder} has no static_annotations table")
     songs = pd.concat(map(_ratings, files))
     if songs.index.has_duplicates:
@@ -78,12 +82,12 @@ def _rated(folder: Path, name: str) -> Corpus:
     audio = _finder(folder)
     targets = {("value", column, column): songs[column] for column in songs}
     sources = [audio(f"{song}.mp3") for song in songs.index]
-    return Corpus.of(sources, targets, set=TITLES[name], group=groups, split=splits).where(
-        np.array(splits) != ""
-    )
+    corpus = Corpus.of(sources, targets, set=TITLES[name], group=groups, split=splits)
+    return corpus.where(np.array(splits) != "")
 
 
 def _ratings(path: Path) -> pd.DataFrame:
+    """Each song's valence and arousal, on a scale from 1 to 9."""
     table = read_table(path, header=True, as_text=True).rename(columns=str.strip)
     for song, valence, arousal in COLUMNS:
         if {song, valence, arousal} <= set(table.columns):
@@ -94,6 +98,7 @@ def _ratings(path: Path) -> pd.DataFrame:
 
 
 def _jamendo(folder: Path) -> Corpus:
+    """MTG-Jamendo's tracks with their tags of mood and theme, in its first split."""
     rows = []
     for split in SPLITS:
         name = f"splits/split-0/autotagging_moodtheme-{split}.tsv"
@@ -168,6 +173,7 @@ def read_labels(
 def _target(
     typed: pd.Series, text: pd.Series, name: str, path: Path
 ) -> dict[tuple[str, str, str], np.ndarray]:
+    """The targets in one column of a table, which was read both with types and as text: a value, or its classes."""
     known = typed.notna().to_numpy() & (text != "").to_numpy()
     words, is_coded = _as_read(text), isinstance(typed.dtype, pd.CategoricalDtype)
     if words[known].nunique() < 2:

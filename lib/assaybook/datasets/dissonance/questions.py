@@ -4,6 +4,7 @@ A set is a table with a row for each pair: `audio` (the clip's name), `question`
 """
 
 import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from assaybook.base.audio import audio_seconds, read_audio
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash
 from assaybook.base.seeds import generator
+from assaybook.datasets.dissonance.excerpts import Excerpts, extract
 from assaybook.dissonance.settings import DOWNSTREAM
 from assaybook.dissonance.synth import Timbre, synthesize
 from assaybook.lab import project
@@ -38,28 +40,76 @@ CHORDS = {
 
 
 def chord_answers(clip: int) -> dict[str, str]:
-    """The truth about one clip. Any 16 clips in a row hold every combination of answers once."""
-    return {kind: texts[1 + (clip >> bit & 1)] for bit, (kind, texts) in enumerate(QUESTIONS.items())}
+    """The truth about one synthetic clip. Any 16 clips in a row hold every combination of answers once.
+
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Parameters
+    ----------
+    clip
+        The clip's number, from 0.
+
+    Returns
+    -------
+    dict
+        The answer to each kind of question.
+
+    Examples
+    --------
+    >>> chord_answers(5)
+    {'tone': 'dark', 'motion': 'up', 'mode': 'minor', 'ending': 'smooth'}
+    """
+    truth = {}
+    for place, (kind, (_, *answers)) in enumerate(QUESTIONS.items()):
+        binary_digit = clip // 2**place % 2
+        truth[kind] = answers[binary_digit]
+    return truth
 
 
 def chord_clip(clip: int) -> np.ndarray:
-    """Two chords of half a second each, at 24 kHz, with a key, tuning, voicing, timbre and noise of their own."""
+    """Two chords of half a second each, with a key, tuning, voicing, timbre and noise of their own.
+
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Parameters
+    ----------
+    clip
+        The clip's number, from 0. The same number always gives the same sound.
+
+    Returns
+    -------
+    numpy.ndarray
+        24,000 mono samples, which is one second.
+    """
     truth, rng = chord_answers(clip), generator(0, "chord questions", clip)
     lower = rng.uniform(50, 74)
-    basses = [lower, lower + rng.integers(1, 5)][:: 1 if truth["motion"] == "up" else -1]
+    higher = lower + rng.integers(1, 5)
+    basses = [lower, higher] if truth["motion"] == "up" else [higher, lower]
     chords = [
         bass + rng.choice(CHORDS[truth[kind]]) + 12 * rng.integers([1, 2, 2])
         for bass, kind in zip(basses, ("mode", "ending"), strict=True)
     ]
-    tilt = rng.uniform(0.7, 1.4) + 0.7 * (truth["tone"] == "dark")
+    tilt = rng.uniform(0.7, 1.4)  # how fast the partials fall off
+    if truth["tone"] == "dark":
+        tilt += 0.7
     timbre = Timbre(tuple(np.arange(1, 9) ** -tilt * rng.uniform(0.7, 1.3, 8)), decay=rng.uniform(0, 3))
     sound = synthesize(*chords, timbre=timbre, seconds=SECONDS / 2, sample_rate=DOWNSTREAM.rate)
-    noise = rng.normal(0, sound.std() * 10 ** (-rng.uniform(20, 40) / 20), len(sound))
+    decibels_below = rng.uniform(20, 40)
+    noise = rng.normal(0, sound.std() * 10 ** (-decibels_below / 20), len(sound))
     return ((sound + noise) * rng.uniform(0.5, 1.5)).astype(np.float32)
 
 
 def chord_questions() -> pd.DataFrame:
-    """Four questions about each synthetic clip."""
+    """Four questions about each of 1,760 synthetic clips.
+
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each pair of a `question` and its `answer`, with the `audio` (a number for `chord_clip`), the `kind`
+        of question, and the `split`: "training", "validation" or "test".
+    """
     rows = [
         (clip, QUESTIONS[kind][0], answer, kind, str(split))
         for clip, split in enumerate(np.repeat(list(SPLITS), list(SPLITS.values())))
@@ -69,7 +119,20 @@ def chord_questions() -> pd.DataFrame:
 
 
 def closed_answers(pairs: pd.DataFrame) -> frozenset[str]:
-    """The answers of a set whose training pairs hold them all, as a rehearsal or a closed vocabulary needs."""
+    """The answers of a set that can be treated as a multiple choice. Any other set is refused.
+
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Parameters
+    ----------
+    pairs
+        A table with an `answer` and a `split` in each row. Every answer must occur in the training split.
+
+    Returns
+    -------
+    frozenset of str
+        The distinct answers.
+    """
     answers = frozenset(pairs.answer[pairs.split == "training"])
     if new := set(pairs.answer) - answers:
         raise InputError(
@@ -80,12 +143,32 @@ def closed_answers(pairs: pd.DataFrame) -> frozenset[str]:
 
 
 def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False) -> pd.DataFrame:
-    """The pairs from `read_musicqa` that can be used. Missing or unreadable audio is an error that names it."""
+    """The pairs of a MusicQA folder that can be used. Missing or unreadable audio is an error that names it.
+
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Parameters
+    ----------
+    pairs
+        The table from `read_musicqa`.
+    folder
+        The folder that it was read from.
+    skip_missing
+        Leave out the tracks that have no audio, and do not stop.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows that are kept. Copies of one track under several names stay only in the last split that has one.
+    """
     missing = sorted(set(pairs.audio[~pairs.found]))
     if missing and not skip_missing:
+        named = ", ".join(missing[:20])
+        if len(missing) > 20:
+            named += ", ..."
         raise InputError(
             f"{len(missing):,} of {pairs.audio.nunique():,} tracks are not in {folder / 'audios'}: "
-            f"{', '.join(missing[:20])}{', ...' * (len(missing) > 20)}; add them, or set skip_missing"
+            f"{named}; add them, or set skip_missing"
         )
     kept = pairs[pairs.found]
     contents = kept.audio.map({name: content_hash(folder / "audios" / name) for name in kept.audio.unique()})
@@ -93,14 +176,15 @@ def with_audio(pairs: pd.DataFrame, folder: Path, *, skip_missing: bool = False)
     in_last_split = stage == stage.groupby(contents).transform("max")  # of all the copies of a track
     kept = kept[in_last_split].reset_index(drop=True)
     for split in SPLITS:
-        if kept.audio[kept.split == split].nunique() < (needed := 1 + (split == "test")):
+        needed = 2 if split == "test" else 1  # the test also swaps the tracks' sounds
+        if kept.audio[kept.split == split].nunique() < needed:
             raise InputError(f"{folder} needs at least {needed} {split} track(s) with audio")
     for name in kept.audio.unique():
         audio_seconds(folder / "audios" / name)
     return kept
 
 
-def prepare(
+def prepare_questions(
     pairs: pd.DataFrame,
     folder: Path | None = None,
     *,
@@ -108,11 +192,28 @@ def prepare(
     target: Path | None = None,
     **encoder: Any,
 ) -> Path:
-    """Write a set's file, to `target` or the cache. The audio is MusicQA's in `folder`, or else `chord_clip`.
+    """Write the one file that `answering` trains on: the features of a set's clips, and its questions and answers.
 
-    `encoder` holds options of `extract`.
+    Taught in :doc:`/notebooks/dissonance/question_answering`.
+
+    Parameters
+    ----------
+    pairs
+        The table from `chord_questions` or `with_audio`.
+    folder
+        The MusicQA folder that has the audio; None for the synthetic chords.
+    seconds
+        How much of the start of each clip is heard.
+    target
+        The file to write; by default, one in the cache.
+    **encoder
+        `encoder`, `layers` and `trust_remote_code`, as for `prepare`.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
     """
-    from assaybook.datasets.dissonance.excerpts import extract
 
     def samples(name: Any) -> np.ndarray:
         if folder is None:
@@ -130,6 +231,11 @@ def prepare(
     return target
 
 
+def pairs_of(excerpts: Excerpts) -> pd.DataFrame:
+    """The table in a file from `prepare_questions`, with each pair's `clip`: its row among the features."""
+    return pd.DataFrame(json.loads(excerpts.labels["pairs"].tobytes()))
+
+
 def chord_features(target: Path) -> None:
     """The recipe of the input `chord-features`."""
-    prepare(chord_questions(), target=target)
+    prepare_questions(chord_questions(), target=target)

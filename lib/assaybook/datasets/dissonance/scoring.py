@@ -1,108 +1,70 @@
-"""How labelled clips are split for training, and how predictions are scored."""
+"""How predictions for labelled clips are scored."""
 
-from collections.abc import Mapping
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
-from assaybook.base.seeds import generator
-
-Labels = Mapping[str, np.ndarray]  # as `Corpus.labels` gives them
-VALIDATION_PARTS = 7
-
-
-class Split(NamedTuple):
-    """Clip numbers. The validation clips choose the epoch."""
-
-    training: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
-
-
-def heads_of(labels: Labels) -> list[tuple[str, str, slice]]:
-    """Each head's kind, name and columns."""
-    keys = list(zip(labels["kind"].tolist(), labels["head"].tolist(), strict=True))
-    return [(*key, slice(keys.index(key), keys.index(key) + len(list(run)))) for key, run in groupby(keys)]
-
-
-def splits(labels: Labels, folds: int, seed: int) -> list[Split]:
-    """The clips' own split, or else `folds` in which each is tested once. No group is divided."""
-    groups, given = labels["group"], labels["split"]
-    if (given != "").any():
-        tests = [given == "test"]
-    else:
-        fold = _dealt(groups, whole_number(folds, "folds", at_least=2), generator(seed, "folds"))
-        tests = [fold == number for number in range(folds)]
-    found = []
-    for number, test in enumerate(tests):
-        validation = given == "validation"
-        if not validation.any():
-            part = _dealt(groups[~test], VALIDATION_PARTS, generator(seed, "validation", number))
-            sizes = np.bincount(part, minlength=1)
-            validation[~test] = part == abs(sizes - len(part) / VALIDATION_PARTS).argmin()
-        found.append(Split(*map(np.flatnonzero, (~test & ~validation, validation, test))))
-        for name, rows in found[-1]._asdict().items():
-            known = np.isfinite(labels["targets"][rows]).any(0)
-            if not (known.all() if name == "training" else known.any()):
-                raise InputError(
-                    f"{len(groups)} clips in {len(set(groups))} groups leave no {name} clip with a known "
-                    f"{labels['head'][known.argmin()]}; give more groups, fewer folds, or another split"
-                )
-    return found
-
-
-def _dealt(groups: np.ndarray, parts: int, rng: np.random.Generator) -> np.ndarray:
-    """Each clip's part: the groups go in random order, each to the part that has the fewest clips so far."""
-    _, member, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    part_of, filled = np.empty(len(sizes), int), np.zeros(parts)
-    for group in rng.permutation(len(sizes)):
-        part_of[group] = filled.argmin()
-        filled[part_of[group]] += sizes[group]
-    return part_of[member]
+from assaybook.datasets.dissonance.splitting import Labels, heads_of
 
 
 def scores(labels: Labels, predictions: np.ndarray) -> dict[str, Any]:
-    """Scores of the clips whose predictions are not NaN.
+    """Score the predictions for some labelled clips, set by set and head by head.
+
+    A *head* is one thing to predict: a value, a choice among classes, or a group of tags. Values get R². Classes
+    get the R² of their probabilities against 0 and 1 (the Brier skill score), macro-F1, accuracy and the mean
+    one-against-rest ROC-AUC. Tags get the mean PR-AUC and ROC-AUC, and R² if they are the only head.
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    labels
+        The `labels` of some `Excerpts`.
+    predictions
+        (clips, targets), laid out like ``labels["targets"]``. A clip that was not tested has a row of NaN.
 
     Returns
     -------
-    For each set and head, `score/SET/HEAD/METRIC`. The metric is R² for a value; for classes, also macro-F1,
-    accuracy and the mean one-against-rest AUC; and for tags, the mean PR-AUC and ROC-AUC. The R² of classes
-    is that of their probabilities against 0 and 1, also called the Brier skill score.
-
-    `r2` is the mean of all R². It equals 1 - sum(`errors`), which has an entry for each tested group, as has
-    `shares`, the fraction of tested clips that are in it.
+    dict
+        Each score as "score/SET/HEAD/METRIC", and "r2", the mean of all R². The arrays "errors" and "shares" have an
+        entry for each tested group, such as a song: its part of 1 − r2, and its fraction of the tested clips.
     """
-    from sklearn import metrics
-
-    found: dict[str, Any] = {}
-    tested, errors = np.isfinite(predictions[:, 0]), []
-    heads = heads_of(labels)
+    found: dict[str, float] = {}
+    errors = []  # for each R², every clip's part of 1 − R²
+    tested, heads = np.isfinite(predictions[:, 0]), heads_of(labels)
     for name in dict.fromkeys(labels["set"][tested].tolist()):
-        for kind, head, own in heads:
-            rows = tested & (labels["set"] == name) & np.isfinite(labels["targets"][:, own.start])
-            truth, guess = labels["targets"][rows, own].astype(np.float64), predictions[rows, own]
+        for kind, head, columns in heads:
+            rows = tested & (labels["set"] == name) & np.isfinite(labels["targets"][:, columns.start])
             if not rows.any():
                 continue
-            if not (varies := np.ptp(truth, axis=0) > 0).any():
+            truth, guess = labels["targets"][rows, columns].astype(np.float64), predictions[rows, columns]
+            if not np.ptp(truth, axis=0).any():
                 raise InputError(f"all test clips of {name} have the same {head}, so it cannot be scored")
-            own_scores = {}
             if kind != "tag" or len(heads) == 1:
-                errors.append(np.zeros(len(rows)))
-                errors[-1][rows] = ((truth - guess) ** 2).sum(1) / ((truth - truth.mean(0)) ** 2).sum()
-                own_scores["R²"] = 1 - errors[-1].sum()
-            if kind == "class":
-                own_scores["macro-F1"] = metrics.f1_score(truth.argmax(1), guess.argmax(1), average="macro")
-                own_scores["accuracy"] = metrics.accuracy_score(truth.argmax(1), guess.argmax(1))
-            if kind == "tag":
-                own_scores["PR-AUC"] = metrics.average_precision_score(truth[:, varies], guess[:, varies])
+                error = np.zeros(len(rows))
+                error[rows] = ((truth - guess) ** 2).sum(1) / ((truth - truth.mean(0)) ** 2).sum()
+                errors.append(error)
+                found[f"score/{name}/{head}/R²"] = float(1 - error.sum())
             if kind != "value":
-                own_scores["ROC-AUC"] = metrics.roc_auc_score(truth[:, varies], guess[:, varies])
-            found |= {f"score/{name}/{head}/{metric}": float(value) for metric, value in own_scores.items()}
-    _, member, sizes = np.unique(labels["group"][tested], return_inverse=True, return_counts=True)
-    by_group = np.bincount(member, np.mean(errors, axis=0)[tested])
+                for metric, value in _classifier_scores(kind, truth, guess).items():
+                    found[f"score/{name}/{head}/{metric}"] = float(value)
+    _, group_of, sizes = np.unique(labels["group"][tested], return_inverse=True, return_counts=True)
+    by_group = np.bincount(group_of, np.mean(errors, axis=0)[tested])
     arrays = {"errors": by_group.astype(np.float32), "shares": (sizes / sizes.sum()).astype(np.float32)}
     return {"r2": float(1 - by_group.sum()), **found, **arrays}
+
+
+def _classifier_scores(kind: str, truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
+    """The usual scores of classes or of tags. An AUC leaves out the columns that are the same for all clips."""
+    from sklearn import metrics
+
+    varies = np.ptp(truth, axis=0) > 0
+    if kind == "class":
+        right, chosen = truth.argmax(1), guess.argmax(1)
+        found = {
+            "macro-F1": metrics.f1_score(right, chosen, average="macro"),
+            "accuracy": metrics.accuracy_score(right, chosen),
+        }
+    else:
+        found = {"PR-AUC": metrics.average_precision_score(truth[:, varies], guess[:, varies])}
+    return found | {"ROC-AUC": metrics.roc_auc_score(truth[:, varies], guess[:, varies])}

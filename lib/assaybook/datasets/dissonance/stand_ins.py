@@ -18,8 +18,11 @@ from assaybook.dissonance.midi import read_midi
 from assaybook.lab.inputs import Input
 
 TITLES = {"emopia": "EMOPIA", "vgmidi": "VGMIDI", "control": "Positive control"}
+# The settings of the registered features.
 SECONDS, LAYERS, CONTROL_CLIPS = 8.0, (1, 2), 1000
+# A clip of the positive control has this many chords, one a second, each picked from this many random ones.
 CHORDS, CANDIDATES = 4, 24
+CONTROL_SECONDS = CHORDS
 
 
 def emopia() -> Corpus:
@@ -42,11 +45,8 @@ def vgmidi(seconds: float = SECONDS) -> Corpus:
         stored, curves = json.loads(file.read_bytes()), defaultdict(list)
         for name, rating in stored["annotations"].items():
             piece = name.partition("_")[0]
-            if (
-                len(rating["valence"])
-                == len(rating["arousal"])
-                == stored["pieces"].get(piece, {}).get("measures")
-            ):
+            measures = stored["pieces"].get(piece, {}).get("measures")
+            if len(rating["valence"]) == len(rating["arousal"]) == measures:
                 curves[piece].append([rating["valence"], rating["arousal"]])
         for piece, ratings in curves.items():
             name, bars = stored["pieces"][piece]["midi"], np.mean(ratings, axis=0)
@@ -56,7 +56,8 @@ def vgmidi(seconds: float = SECONDS) -> Corpus:
             for position in (np.arange(count) + 0.5) / count:
                 times = excerpt_start(notes, position, seconds) + np.linspace(0, seconds, 64)
                 heard = np.minimum(times / length * bars.shape[1], bars.shape[1] - 1).astype(int)
-                rows.append((notes, position, name.split("_")[2], *bars[:, heard].mean(1)))
+                game = name.split("_")[2]
+                rows.append((notes, position, game, *bars[:, heard].mean(1)))
     sources, positions, games, valence, arousal = zip(*rows, strict=True)
     targets = {("value", "valence", "valence"): valence, ("value", "arousal", "arousal"): arousal}
     return Corpus.of(sources, targets, set=TITLES["vgmidi"], group=games, position=positions)
@@ -65,38 +66,61 @@ def vgmidi(seconds: float = SECONDS) -> Corpus:
 def complexity(chords: np.ndarray) -> np.ndarray:
     """The mean kernel value over the pairs of written notes in (..., notes) chords. No audio is involved."""
     low, high = np.array(list(combinations(range(chords.shape[-1]), 2))).T
-    return relation_kernel()[6 * abs(chords[..., high] - chords[..., low]) % 72].mean(-1)
+    semitones = abs(chords[..., high] - chords[..., low]) % 12
+    return relation_kernel(72)[6 * semitones].mean(-1)
 
 
 def control(clips: int = CONTROL_CLIPS, part: str = "reported") -> Corpus:
-    """Four random triads a clip, one a second. Each `part` is a separate draw; 60% train and 30% test.
+    """The positive control: clips of four random triads, one a second, with targets that are built from the kernel.
 
-    The targets are the chords' mean `complexity` ("tension"), which the kernel must help with; its rise from
-    the first half to the second ("trend"), which also needs the order; and the mean pitch ("register"), which
-    any host can hear.
+    "tension" is the mean of the relation kernel over the written intervals, so the kernel must help with it. "trend" is
+    its rise from the first half to the second, which also needs the order. "register" is the mean pitch, which any
+    host can hear. Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    clips
+        How many. Of every ten, six are for training, one for validation and three for the test.
+    part
+        Names the draw: each text gives other clips, and the same text the same.
+
+    Returns
+    -------
+    Corpus
+        The clips as notes, with their three targets.
+
+    Examples
+    --------
+    >>> control(10).labels()["head"].tolist()
+    ['tension', 'trend', 'register']
     """
     sources, values = [], []
     for number in range(clips):
         rng = generator(0, "control", part, number)
-        keys = rng.integers(48, 61) + rng.random((CHORDS, CANDIDATES, 25)).argsort(-1)[..., :3]
+        lowest = rng.integers(48, 61)
+        # Three different keys from the two octaves above it.
+        candidates = lowest + rng.random((CHORDS, CANDIDATES, 25)).argsort(-1)[..., :3]
+        simplest_first = complexity(candidates).round(9).argsort(-1, kind="stable")
         ranks = rng.integers(CANDIDATES, size=2).repeat(CHORDS // 2)  # one level of tension for each half
-        steps = np.arange(CHORDS)
-        chords = keys[steps, complexity(keys).round(9).argsort(-1, kind="stable")[steps, ranks]]
-        sources.append(np.array([(t, t + 0.9, key, 100) for t in steps for key in chords[t]]))
+        starts = np.arange(CHORDS)
+        chords = candidates[starts, simplest_first[starts, ranks]]
+        sources.append(
+            np.array([(start, start + 0.9, key, 100) for start in starts for key in chords[start]])
+        )
         early, late = complexity(chords).reshape(2, -1).mean(1)
         values.append([(early + late) / 2, late - early, chords.mean()])
-    targets = {
-        ("value", n, n): v
-        for n, v in zip(("tension", "trend", "register"), np.transpose(values), strict=True)
-    }
+    columns = zip(("tension", "trend", "register"), np.transpose(values), strict=True)
+    targets = {("value", name, name): column for name, column in columns}
     split = np.repeat(["train", "validation", "test"], [6, 1, 3])[np.arange(clips) % 10]
     return Corpus.of(sources, targets, set=TITLES["control"], group=map(str, range(clips)), split=split)
 
 
 def _corpus(name: str, seconds: float, clips: int) -> tuple[Corpus, float]:
+    """One of `TITLES`, and the length of its excerpts."""
     if name == "control":
-        return control(clips), float(CHORDS)
-    return (emopia() if name == "emopia" else vgmidi(seconds)), seconds
+        return control(clips), float(CONTROL_SECONDS)
+    corpus = emopia() if name == "emopia" else vgmidi(seconds)
+    return corpus, seconds
 
 
 def stand_in(
@@ -109,8 +133,8 @@ def stand_in(
     trust_remote_code: bool = False,
 ) -> Input | Path:
     """The features of one of `TITLES`: the registered ones, which records refer to, or else a new file."""
-    size = clips == CONTROL_CLIPS if name == "control" else seconds == SECONDS
-    if (encoder, tuple(layers), size) == (WHISPER, LAYERS, True):
+    has_usual_size = clips == CONTROL_CLIPS if name == "control" else seconds == SECONDS
+    if has_usual_size and encoder == WHISPER and tuple(layers) == LAYERS:
         return Input(f"{name}-features")
     corpus, seconds = _corpus(name, seconds, clips)
     return prepare(

@@ -1,46 +1,29 @@
-"""How close an answer is to its reference: BLEU and METEOR by NLTK, ROUGE-L and BERTScore by TorchMetrics."""
+"""How close an answer is to its reference: BLEU and METEOR by NLTK, ROUGE-L by TorchMetrics, and BERTScore."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pandas as pd
+import torch
 
 from assaybook.base.checks import whole_number
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.pretrained import loading, require_weights
 from assaybook.base.progress import progress
-from assaybook.lab.grid import grid
-from assaybook.lab.records import study
 
-ROBERTA = "FacebookAI/roberta-base"
-METRICS = ["BLEU", "METEOR", "ROUGE-L", "BERTScore"]
-BATCH = 32
+BATCH = 32  # pairs
 
 
-def scored(pairs: pd.DataFrame, *, record: str | None = None, **options: Any) -> pd.DataFrame:
-    """`pairs` with a column for each of `METRICS`, comparing its `given` with its `answer`.
-
-    Each distinct pair is scored once. `options` are those of `text_scores`.
-    """
-    distinct = pairs[["given", "answer"]].drop_duplicates().sort_values(["answer", "given"])
-    case = {name: column.to_numpy(object) for name, column in distinct.items()} | options
-    found = grid(text_scores, [case], record=record).iloc[0]
-    return pairs.merge(distinct.assign(**{name: found[name] for name in METRICS}), how="left")
-
-
-@study(name="dissonance.text_scores", version=1, atol=1e-4)
-def text_scores(
-    *, given: np.ndarray, answer: np.ndarray, scorer: str | Path = ROBERTA, layer: int = 10
+def text_metrics(
+    given: Sequence[str], answers: Sequence[str], scorer: str | Path, layer: int
 ) -> dict[str, np.ndarray]:
     """The paper's four measures for each pair. BERTScore is the recall, at that `layer` of the `scorer`."""
     if not all(map(find_spec, ("nltk", "torchmetrics"))):
         raise InputError("scoring answers needs pip install 'assaybook[models]'")
-    texts = given.tolist(), answer.tolist()
-    return {"BERTScore": bert_recall(*texts, scorer, layer), "METEOR": meteor(*texts)} | overlaps(*texts)
+    recall = bert_recall(given, answers, scorer, layer)
+    return {"BERTScore": recall, "METEOR": meteor(given, answers), **overlaps(given, answers)}
 
 
 def overlaps(given: Sequence[str], answers: Sequence[str]) -> dict[str, np.ndarray]:
@@ -71,12 +54,15 @@ def meteor(given: Sequence[str], answers: Sequence[str]) -> np.ndarray:
     return np.array([single_meteor_score(words(known), words(said)) for said, known in pairs])
 
 
-def bert_recall(given: Sequence[str], answers: Sequence[str], scorer: str | Path, layer: int) -> np.ndarray:
-    """The mean, over the reference's tokens, of the best cosine with a token of the answer given."""
-    with loading(scorer) as transformers:
-        import torch
-        from torchmetrics.functional.text import bert_score
+def bert_recall(
+    given: Sequence[str], answers: Sequence[str], scorer: str | Path, layer: int, *, device: str | None = None
+) -> np.ndarray:
+    """BERTScore's recall: the mean, over the reference's tokens, of the best cosine with a token of the answer given.
 
+    The marks that open and close a text do not count, and no token scores below 0, as in TorchMetrics. That
+    library is not called, because it sorts the two sides of a batch by length and so mispairs them.
+    """
+    with loading(scorer) as transformers:
         tokenizer = transformers.AutoTokenizer.from_pretrained(scorer, trust_remote_code=False)
         model, report = transformers.AutoModel.from_pretrained(
             scorer, trust_remote_code=False, use_safetensors=True, output_loading_info=True
@@ -84,22 +70,7 @@ def bert_recall(given: Sequence[str], answers: Sequence[str], scorer: str | Path
     require_weights(scorer, (key for key in report["missing_keys"] if "pooler." not in key))
     if whole_number(layer, "layer") > model.config.num_hidden_layers:
         raise InputError(f"{str(scorer)!r} has {model.config.num_hidden_layers} layers, not {layer}")
-    model.float().eval().to(choose_device())
-    unused: Any = torch.nn.Identity()
-    unused.config = model.config
-
-    def recall(states: torch.Tensor, mask: torch.Tensor) -> float:
-        # TorchMetrics sorts both sides of a batch by length and mispairs them, so it gets one pair at a time,
-        # and looks up the states that were computed in a batch.
-        said, known = [
-            {"input_ids": torch.full_like(mask[:1], row), "attention_mask": mask[[row]]} for row in (0, 1)
-        ]
-
-        def look_up(model: Any, side: dict[str, torch.Tensor]) -> torch.Tensor:
-            return states[side["input_ids"][:, 0], : side["input_ids"].shape[1]]
-
-        scores: Any = bert_score(said, known, model=unused, user_forward_fn=look_up)
-        return float(scores["recall"])
+    model.float().eval().to(choose_device(device))
 
     found = []
     for start in progress(range(0, len(given), BATCH), "BERTScore"):
@@ -109,5 +80,15 @@ def bert_recall(given: Sequence[str], answers: Sequence[str], scorer: str | Path
         )
         with torch.no_grad():
             states = model(**tokens.to(model.device), output_hidden_states=True).hidden_states[layer].cpu()
-        found += list(map(recall, states.split(2), tokens["attention_mask"].cpu().split(2), strict=True))
+        is_real = tokens["attention_mask"].cpu() > 0
+        texts = [text[real][1:-1] for text, real in zip(states, is_real, strict=True)]
+        found += map(_recall, texts[0::2], texts[1::2], strict=True)
     return np.array(found)
+
+
+def _recall(said: torch.Tensor, known: torch.Tensor) -> float:
+    """From the states of the tokens of an answer and of its reference, each (tokens, width)."""
+    if not len(said):
+        return 0.0
+    cosines = torch.nn.functional.normalize(known) @ torch.nn.functional.normalize(said).T
+    return cosines.amax(dim=1).clamp(min=0).mean().item()

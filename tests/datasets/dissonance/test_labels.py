@@ -1,5 +1,6 @@
 """The readers of labelled audio, on the published label files and on small copies of their layouts."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,9 @@ from assaybook.datasets.dissonance.corpus import require_audio
 from assaybook.datasets.dissonance.excerpts import Excerpts
 from assaybook.datasets.dissonance.labels import read_labels, read_music2emo
 from assaybook.datasets.dissonance.stand_ins import emopia, vgmidi
-from assaybook.datasets.dissonance.tasks import tasks
+from assaybook.datasets.dissonance.tasks import choose_tasks
 from assaybook.dissonance import synthesize
 from assaybook.studies.dissonance_emotion import SIZES, emotion_run, ridge_run
-from assaybook.studies.dissonance_tasks import Experiment
 
 QUICK = {"seconds": 1.0, "clips": 1000, "encoder": "bands", "layers": [1]}
 
@@ -123,10 +123,10 @@ def test_the_papers_layout_trains_and_scores_each_set(tmp_path):
     (gone := tmp_path / "dataset/deam/mp3/7.mp3").unlink()
 
     with pytest.raises(InputError, match=r"1 of 22 audio files are missing: .*7\.mp3"):
-        tasks([], folder=str(tmp_path), **QUICK)
-    chosen = tasks([], folder=str(tmp_path), skip_missing=True, **QUICK)
+        choose_tasks([], folder=str(tmp_path), **QUICK)
+    chosen = choose_tasks([], folder=str(tmp_path), skip_missing=True, **QUICK)
     assert (chosen.missing, chosen.shared) == ((str(gone),), 3)  # DEAM's 2, 3 and 4
-    assert tasks([], folder=str(tmp_path), skip_missing=True, keep_shared=True, **QUICK).shared == 0
+    assert choose_tasks([], folder=str(tmp_path), skip_missing=True, keep_shared=True, **QUICK).shared == 0
     data = chosen.data["The paper's sets"]
     assert len(Excerpts.load(data).maps) == 18
     found = emotion_run(data=data, condition="ds", seed=0, options=SIZES["paper"] | {"epochs": 1})
@@ -143,10 +143,37 @@ def test_a_table_of_ones_own_is_learned_from(tmp_path):
     for number in range(24):
         tone(tmp_path / f"audio/{number}.wav", number)
     table = write(tmp_path / "mine.csv", "\n".join(["path,pitch,half", *rows]))
-    chosen = tasks([], labels=str(table), **QUICK)
-    experiment = Experiment(chosen, size="slim", epochs=10, standardise=True, folds=3, seeds=[0])
-    found = experiment.train(["baseline"], on=chosen.subjects).iloc[0]
+    chosen = choose_tasks([], labels=str(table), **QUICK)
+    assert (chosen.subjects, chosen.own_clips) == (["Your labels"], 24)
+    options = SIZES["slim"] | {"epochs": 160, "patience": 160}
+    found = emotion_run(
+        data=chosen.data["Your labels"], condition="baseline", seed=0, folds=3, options=options
+    )
     assert min(found["score/mine/pitch/R²"], found["score/mine/half/accuracy"]) > 0.5
+
+
+@pytest.mark.slow
+def test_the_emotion_page_runs_on_a_table_of_ones_own(tmp_path, command):
+    rows = [f"{n}.wav,{n},title {n}" for n in range(24)]
+    for number in range(24):
+        tone(tmp_path / f"{number}.wav", number)
+    table = write(tmp_path / "mine.csv", "\n".join(["path,pitch,title", *rows, "0.wav,,unrated"]))
+    given = [
+        f"labels={table}",
+        "targets=pitch",
+        "encoder=bands",
+        "seconds=1",
+        "clips=30",
+        "folds=2",
+        "seeds=0",
+    ]
+    options = [part for each in [*given, "epochs=2"] for part in ("-p", each)]
+    done = command("run", "dissonance/emotion", *options, "--out", tmp_path / "run")
+    assert done.returncode == 0, done.stderr
+    results = json.loads((tmp_path / "run/results.json").read_bytes())
+    assert results["values"]["heard"]["value"]["Your labels"]["value"] > 0.3
+    (notebook,) = (tmp_path / "run").glob("*.ipynb")
+    assert "Rows with no target: 1." in notebook.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

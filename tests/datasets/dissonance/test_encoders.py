@@ -9,9 +9,6 @@ import torch
 
 from assaybook.base.errors import InputError
 from assaybook.datasets.dissonance.encoders import frozen_encoder
-from assaybook.lab.grid import grid
-from assaybook.lab.inputs import Input
-from assaybook.studies.dissonance_emotion import SIZES, emotion_run
 
 transformers = pytest.importorskip("transformers")
 SOUND = np.random.default_rng(0).normal(0, 0.1, 24_000).astype(np.float32)
@@ -48,13 +45,17 @@ def test_a_models_own_code_runs_only_when_trusted(tmp_path, monkeypatch):
         frozen_encoder(tmp_path, [1], trust_remote_code=True)
 
 
-def test_whisper_averages_its_layers_over_windows(tmp_path):
+def whisper(folder):
     sizes = {"layers": 2, "attention_heads": 2, "ffn_dim": 16}
     halves = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
-    (
-        model := transformers.WhisperModel(transformers.WhisperConfig(d_model=16, **halves)).eval()
-    ).save_pretrained(tmp_path)
-    (extractor := transformers.WhisperFeatureExtractor()).save_pretrained(tmp_path)
+    model = transformers.WhisperModel(transformers.WhisperConfig(d_model=16, **halves)).eval()
+    model.save_pretrained(folder)
+    (extractor := transformers.WhisperFeatureExtractor()).save_pretrained(folder)
+    return model, extractor
+
+
+def test_whisper_averages_its_layers_over_windows(tmp_path):
+    model, extractor = whisper(tmp_path)
     clip = np.tile(SOUND, 60) * np.linspace(0, 1, 60 * 24_000, dtype=np.float32)
     windows = list(soxr.resample(clip, 24_000, 16_000).reshape(2, -1))
     states = model.encoder(
@@ -65,13 +66,10 @@ def test_whisper_averages_its_layers_over_windows(tmp_path):
     )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["control", "vgmidi", "emopia"])
-def test_recorded_runs_follow_from_the_notes_and_labels(name, outside_data):
-    if name != "control":
-        outside_data(name)
-    for condition in ("baseline", "ds"):
-        case = {"data": Input(f"{name}-features"), "condition": condition, "seed": 17}
-        case["options"] = SIZES["slim"] | {"epochs": 10}
-        recorded = grid(emotion_run, [case], record="dissonance/emotion").r2[0]
-        assert emotion_run(**case)["r2"] == pytest.approx(recorded, abs=0.02)
+def test_whisper_hears_each_length_as_if_it_were_the_first(tmp_path):
+    whisper(tmp_path)
+    encoder = frozen_encoder(tmp_path, [1, 2])
+    for length in (24_000, 9_000, 24_000):
+        np.testing.assert_array_equal(
+            encoder(SOUND[:length]), frozen_encoder(tmp_path, [1, 2])(SOUND[:length])
+        )
