@@ -9,10 +9,11 @@ from sklearn.datasets import load_diabetes
 
 from assaybook import diffusion
 from assaybook.base.tables import read_table
-from assaybook.diffusion import Grid, Target
-from assaybook.studies.diffusion_tables import LEVELS, boosted_quantiles, weather_table
+from assaybook.datasets.diffusion import weather_table
+from assaybook.diffusion import Grid, Target, boosted_quantiles
 
 pytestmark = pytest.mark.benchmark
+LEVELS = (np.arange(10) + 0.5) / 10
 
 
 def timed(function):
@@ -69,7 +70,8 @@ def test_real_tables(bench, name, load, target, splits):
         start = time.perf_counter()
         draws = diffusion.fit(x[~held], y[~held]).sample(y[held], draws=200, unseen="average")
         middle = time.perf_counter()
-        theirs += [*diffusion.quantile_crps(boosted_quantiles(x[~held], y[~held], y[held]), x[held])]
+        quantiles = boosted_quantiles(x[~held], y[~held], y[held], LEVELS)
+        theirs += [*diffusion.quantile_crps(quantiles, x[held])]
         seconds += (middle - start, time.perf_counter() - middle)
         ours += [*diffusion.quantile_crps(np.quantile(draws, LEVELS, axis=0, method="weibull"), x[held])]
         ranks += [*diffusion.ranks(draws, x[held])]

@@ -1,11 +1,9 @@
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import integrate, stats
 
 from assaybook import diffusion
 from assaybook.diffusion import Grid, Target
-from assaybook.studies.diffusion_rates import errors, interval, slopes
 
 GRID = Grid.geometric(stop=0.01, growth=1.0, horizon=3)
 
@@ -36,7 +34,11 @@ def test_the_excess_loss_is_a_difference_of_losses():
 def test_a_network_learns_most_of_a_target(aligned):
     target, grid = Target(2.0), Grid.geometric(stop=0.01, growth=0.5, horizon=3)
     score = diffusion.train_score(*target.draw(20_000).rows(), grid, aligned=aligned, updates=400)
-    assert errors(score, target, grid)["kl"] < errors(lambda x, y, t: -x, target, grid)["kl"] / 8
+    trained, untrained = (
+        diffusion.divergence(target, diffusion.propagate(each, grid, target.conditions())).kl
+        for each in (score, lambda x, y, t: -x)
+    )
+    assert trained < untrained / 8
 
 
 def test_crps_matches_the_closed_form_for_a_normal():
@@ -53,14 +55,6 @@ def test_crps_matches_the_closed_form_for_a_normal():
 def test_ranks_are_uniform_even_with_ties():
     counts = np.random.default_rng(1).poisson(0.7, (10, 20_000))
     assert stats.kstest(diffusion.ranks(counts[1:], counts[0]), "uniform").pvalue > 0.001
-
-
-def test_slopes_recover_a_known_power_law():
-    n = np.tile([100, 1000, 10_000], 30)
-    noise = np.random.default_rng(0).gamma(10, 0.1, 90)
-    trials = pd.DataFrame({"n": n, "repeat": np.arange(90) // 3, "kl": n**-0.6 * noise})
-    found = interval(slopes(trials.assign(dimensions="1+1", smoothness="any"), "kl").iloc[:, 0])
-    assert found.low < -0.6 < found.high < found.low + 0.1
 
 
 def test_tied_quantiles_still_hold_their_share():

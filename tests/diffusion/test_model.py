@@ -9,7 +9,7 @@ from assaybook import diffusion
 from assaybook.base.errors import InputError
 from assaybook.base.tables import read_table
 from assaybook.diffusion import layers, linear
-from assaybook.diffusion.columns import Condition, check_table
+from assaybook.diffusion.columns import Condition
 
 
 def two_modes(n, seed):
@@ -254,11 +254,3 @@ def test_far_dates_and_yes_or_no_with_a_gap():
     assert Condition.learn(dates).plain(dates)[[1, 3], 0].tolist() == [10, 31]
     flag = Condition.learn(pd.Series([True, False] * 10, name="pool"))
     np.testing.assert_array_equal(flag.plain(pd.Series([True, None]))[:, 0], [1, np.nan])
-
-
-def test_prices_keep_the_decimal_mark_of_their_file(tmp_path):
-    (path := tmp_path / "rents.csv").write_text(
-        "rent;size\n" + "950 €;1,5\n1.250 €;2,5\n0;3,5\n" * 10, "utf-8"
-    )
-    _, y = check_table(read_table(path), targets=["size"], conditions=["rent"])
-    assert y.rent[:3].tolist() == [950, 1250, 0]

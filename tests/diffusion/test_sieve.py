@@ -5,7 +5,6 @@ from scipy import stats
 from assaybook import diffusion
 from assaybook.base.errors import InputError
 from assaybook.diffusion import Grid, Target, lattice
-from assaybook.studies.diffusion_rates import fitted_error, schedule, true_error
 
 SHAPES = [(1, 0), (1, 1), (2, 0), (1, 2), (2, 1)]
 
@@ -78,15 +77,6 @@ def test_cross_validation_grows_the_model_with_the_data_and_the_roughness():
         return diffusion.choose_size(Target(beta).draw(n), stop=2e-4)
 
     assert size(0.5, 2**9) < size(0.5, 2**16) > size(2.0, 2**16)
-
-
-def test_errors_fall_with_n_obey_pinsker_and_clear_the_floor():
-    point = {"beta": 1.0, "d_x": 1, "d_y": 1, "repeat": 0}
-    small, large = (fitted_error(**point, **schedule(1.0, 1, 1, n), n=n) for n in (2**10, 2**16))
-    for name in ("kl", "tv", "tv_series"):
-        assert large[name] < small[name] / 2
-    assert all(found["tv"] <= (found["kl"] / 2) ** 0.5 for found in (small, large))
-    assert true_error(**point, **schedule(1.0, 1, 1, 2**16))["kl"] < large["kl"] / 10
 
 
 def test_limits_are_named():

@@ -32,29 +32,6 @@ def as_frame(values: Any, name: str) -> pd.DataFrame:
     return frame
 
 
-def check_table(
-    frame: pd.DataFrame, *, targets: list[str], conditions: list[str], day_first: bool | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The named columns as x and y, checked while each row can still be traced to its line in the file.
-
-    A missing target is NaN in x, for the caller to count and set aside.
-    """
-    for name in (*targets, *conditions):
-        if name not in frame:
-            raise unknown("column", name, frame.columns)
-        if name in targets and name in conditions:
-            raise InputError(f"{name!r} cannot be both a target and a condition")
-    if not targets or not conditions:
-        raise InputError("name at least one target, and leave at least one column as a condition")
-    x = pd.DataFrame({name: cells.finite_numbers(frame[name]) for name in targets}, index=frame.index)
-    y = frame[conditions].copy()
-    for name in conditions:
-        if Condition.learn(frame[name], day_first).kind == "number" and y[name].dtype.kind == "O":
-            y[name] = cells.finite_numbers(frame[name])  # only the file knows its decimal mark
-    y.attrs = {key: frame.attrs[key] for key in ["missing"] if key in frame.attrs}
-    return x, y
-
-
 def _tamed(values: np.ndarray) -> np.ndarray:
     """`values` with any wild ones, such as a code of 999999, pulled in so that they flatten no ramp."""
     distinct, counts = np.unique(values, return_counts=True)

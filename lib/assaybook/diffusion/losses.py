@@ -34,11 +34,35 @@ def draw_times(
 def score_loss(
     score: Score, x: Any, y: Any, grid: Grid, *, aligned: bool = True, draws: int = 256, seed: int = 0
 ) -> float:
-    """A Monte Carlo estimate of either loss on the rows of `x` and `y`, from `draws` times."""
+    """A Monte Carlo estimate of the denoising loss, the mean of :math:`|s(a x + σ Z, y, t) + Z/σ|^2`.
+
+    Taught in :doc:`/notebooks/diffusion/grid_alignment`.
+
+    Parameters
+    ----------
+    score
+        A function `score(x, y, t)` that returns an array shaped like its x.
+    x, y
+        Samples and their conditions, shaped (rows, d_x) and (rows, d_y).
+    grid
+        The sampler's times.
+    aligned
+        True sums over the grid's times, each weighted by its step's length. False integrates over all times from
+        `grid.stop` to `grid.horizon`.
+    draws
+        How many times are drawn. Each noises every row afresh.
+    seed
+        Draws the times and the noise. Compare two scores with the same seed.
+
+    Returns
+    -------
+    float
+        An unbiased estimate of the loss. Even the true score's is far above 0, so only differences tell much.
+    """
     x, y = as_array(x, "x", ndim=2), as_array(y, "y", ndim=2)
     if len(x) != len(y):
         raise InputError(f"x has {len(x):,} rows and y has {len(y):,}")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(whole_number(seed, "seed", at_least=0))
     times, weight = draw_times(grid, whole_number(draws, "draws"), rng, aligned=aligned)
     total = 0.0
     for t in times:

@@ -30,7 +30,9 @@ from assaybook.diffusion.outcomes import Outcome
 from assaybook.diffusion.process import Grid, scales
 
 FORMAT = 2
-MIN_ROWS, MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 30, 32, 500, 200_000_000
+#: The fewest rows that `fit` accepts.
+MIN_ROWS = 30
+MAX_TARGETS, MAX_CONDITIONS, MAX_VALUES = 32, 500, 200_000_000
 MAX_CATEGORIES = 10_000  # over all text columns
 MAX_INPUTS = 250_000_000  # rows × inputs, where a number is 9 inputs and a category one
 _BLOCK = 4096  # particles moved together, few enough to stay in the cache
@@ -40,15 +42,43 @@ _BLOCKS = 16  # blocks that share one pass of the mixture network over their row
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A fitted distribution of the targets x given the conditions y."""
+    """A fitted distribution of the targets x given the conditions y. `fit` and `load` make one.
+
+    Taught in :doc:`/notebooks/diffusion/fit`.
+
+    Attributes
+    ----------
+    outcomes
+        For each target, the map between its own units and a well-scaled number.
+    conditions
+        For each condition, how its cells become the networks' inputs.
+    grid
+        The sampler's times, chosen on held-out rows. Sampling ends at `grid.stop`.
+    rows
+        The number of training rows.
+    gain
+        The nats by which the correction lowered the held-out loss. At 0 the correction is not used.
+    flat
+        Whether x was given with one axis, so that draws have no axis for the targets.
+    named
+        Whether y was given with column names, by which a new table's columns are then found.
+    trend
+        Linear coefficients that are taken out of the scaled targets, shaped (inputs, targets that vary).
+    rotation
+        The square matrix that takes the networks' coordinates back to the scaled targets.
+    mixtures
+        Five networks, each of which maps the conditions to a mixture of Gaussians.
+    correction
+        The network that adds a free-form term to a mixture's score.
+    """
 
     outcomes: list[Outcome]
     conditions: list[Condition]
     grid: Grid
     rows: int
-    gain: float  # nats by which the correction lowered the held-out loss; at 0 it is not used
-    flat: bool  # whether x was given with one axis
-    named: bool  # whether y was given with column names
+    gain: float
+    flat: bool
+    named: bool
     trend: np.ndarray
     rotation: np.ndarray
     mixtures: layers.Mixtures
@@ -56,14 +86,25 @@ class Model:
 
     @property
     def notes(self) -> list[str]:
-        """How each column that needed a decision was treated."""
+        """A sentence for each column that needed a decision, such as text, a date, gaps or a pile of equal values."""
         told = [
             o.note if o.varies else f"{o.name!r} is constant, so every draw repeats it" for o in self.outcomes
         ]
         return list(filter(None, [*told, *(condition.note for condition in self.conditions)]))
 
     def unseen(self, y: Any) -> pd.DataFrame:
-        """For each cell of `y`, whether training never met its category, a gap there, or a value so far out."""
+        """Mark the cells that the model cannot speak for.
+
+        Parameters
+        ----------
+        y
+            Conditions, with the columns of the training y.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each cell, whether training never met its category, a gap in its column, or a value so far out.
+        """
         frame = self._columns(y)
         return pd.DataFrame({c.name: c.unseen(frame[c.name]) for c in self.conditions}, index=frame.index)
 
@@ -75,15 +116,26 @@ class Model:
         seed: int = 0,
         unseen: Literal["error", "average"] = "error",
     ) -> np.ndarray:
-        """One draw of x for each row of `y`, in the targets' own units and shaped like the training x.
+        """Draw targets for each row of conditions.
 
         Parameters
         ----------
+        y
+            Conditions, with the columns of the training y. A DataFrame may have them in any order, among others.
         draws
-            If given, that many draws for each row, along a new first axis.
+            If given, that many draws for each row, along a new first axis. Otherwise one.
+        seed
+            Fixes the draws.
         unseen
-            What to do with the cells that `Model.unseen` marks. "average" takes a new category or gap as no
-            information, and a value out of range as about the nearest in range. Such draws are no prediction.
+            What to do with the cells that `Model.unseen` marks. "error" refuses them. "average" takes a new
+            category or gap as no information, and a value out of range as about the nearest in range. Such draws
+            are no prediction.
+
+        Returns
+        -------
+        numpy.ndarray
+            Draws in the targets' own units, shaped (rows, targets), or (rows,) if the training x had one axis.
+            With `draws`, (draws, rows, targets) or (draws, rows).
         """
         if unseen not in ("error", "average"):
             raise unknown("choice of unseen", unseen, ["error", "average"])
@@ -108,7 +160,13 @@ class Model:
         return x.reshape(shape if draws is None else (count, *shape))
 
     def save(self, path: str | Path) -> None:
-        """Write the model as one safetensors file."""
+        """Write the model as one safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path
+            The file. One that exists is replaced, but only once the new one is whole.
+        """
         description = {name: getattr(self, name) for name in ("rows", "gain", "flat", "named")} | {
             "format": FORMAT,
             "outcomes": [asdict(outcome) for outcome in self.outcomes],
@@ -170,16 +228,27 @@ def fit(
 ) -> Model:
     """Learn the distribution of `x` given `y`, choosing the stopping time and the grid on held-out rows.
 
+    It runs on the CPU. Taught in :doc:`/notebooks/diffusion/fit`.
+
     Parameters
     ----------
     x
-        The targets: numbers, with one row a case and no missing cells. Any units will do.
+        The targets: numbers, shaped (rows,) or (rows, targets), with no missing cells. Any units will do. There
+        must be at least 30 rows, and at most 32 targets.
     y
-        The conditions. A DataFrame may hold text, dates and missing cells; `Model.notes` says how they were used.
+        The conditions, shaped (rows,) or (rows, conditions). A DataFrame may hold text, dates and missing cells;
+        `Model.notes` says how they were used.
     categories
         Columns of `y` whose numbers are codes, such as postcodes, and not amounts.
     day_first
         Whether 01/02/2026 is in February. It is needed only where a column's dates could be read both ways.
+    seed
+        Fixes the held-out rows, the starting weights and the batches.
+
+    Returns
+    -------
+    Model
+        The fitted model, to `sample` from or to `save`.
 
     Examples
     --------
@@ -244,7 +313,20 @@ def fit(
 
 
 def load(path: str | Path) -> Model:
-    """Read what `Model.save` wrote. The file holds numbers and JSON, and nothing that runs."""
+    """Read a saved model. The file holds numbers and JSON, and nothing that runs.
+
+    Taught in :doc:`/notebooks/diffusion/fit`.
+
+    Parameters
+    ----------
+    path
+        A file that `Model.save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Model
+        The model, on the CPU. With the same seed it draws what the saved one did.
+    """
     try:
         with safetensors.safe_open(path, "pt") as file:
             fields = json.loads(file.metadata()["diffusion"])

@@ -41,9 +41,30 @@ class NeuralScore:
 def train_score(
     x: Any, y: Any, grid: Grid, *, aligned: bool = True, updates: int = 3000, seed: int = 0
 ) -> NeuralScore:
-    """Train on rows of x of about unit scale and of y in [0, 1]. For any other table, use `fit`.
+    """Train a small neural score model by denoising. It suits a `Target`; for any other table, use `fit`.
 
-    The aligned loss visits the times of `grid` alone; the continuous one visits all between its ends.
+    It has two hidden layers of 64 units, and runs on the CPU.
+    Taught in :doc:`/notebooks/diffusion/grid_alignment`.
+
+    Parameters
+    ----------
+    x
+        Samples of about unit scale, shaped (rows, d_x).
+    y
+        Their conditions, between 0 and 1, shaped (rows, d_y).
+    grid
+        The sampler's times.
+    aligned
+        True trains at the times of `grid` alone, and False at all times between its ends.
+    updates
+        The number of gradient steps, each on 256 rows.
+    seed
+        Draws the starting weights, the batches and the noise.
+
+    Returns
+    -------
+    NeuralScore
+        A function `score(x, y, t)` on NumPy arrays, for any time.
     """
     x, y = _tensor(as_array(x, "x", ndim=2)), _tensor(as_array(y, "y", ndim=2))
     if len(x) != len(y) or not len(x):

@@ -16,7 +16,7 @@ from assaybook.base.checks import as_array, real_number
 from assaybook.base.errors import InputError
 from assaybook.diffusion import lattice
 from assaybook.diffusion.process import Grid, scales
-from assaybook.diffusion.samplers import Sampler, gaussian_output, reverse_steps
+from assaybook.diffusion.samplers import Sampler, checked_score, gaussian_output, reverse_steps
 from assaybook.diffusion.targets import Target
 
 MAX_POINTS = 40_000_000
@@ -27,7 +27,21 @@ _LEAK = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """p(x | y) at time `time`: `values[i]` holds condition `y[i]` on the lattice `x`, or on x × x."""
+    """A sampler's density p(x | y) at one time, on a lattice, for several conditions.
+
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Attributes
+    ----------
+    time
+        The time that the sampler has reached. 0 is the data.
+    x
+        The evenly spaced points along each axis of the data, shaped (points,).
+    y
+        The conditions, shaped (conditions, d_y).
+    values
+        The density, shaped (conditions, points), or (conditions, points, points) in two dimensions.
+    """
 
     time: float
     x: np.ndarray
@@ -35,11 +49,23 @@ class Density:
     values: np.ndarray
 
     def integrate(self, values: np.ndarray) -> np.ndarray:
-        """The integral over x of an array shaped like `values`, for each condition."""
+        """Integrate over x.
+
+        Parameters
+        ----------
+        values
+            A function on the lattice, shaped like the attribute `values`.
+
+        Returns
+        -------
+        numpy.ndarray
+            Its integral for each condition, shaped (conditions,).
+        """
         return values.sum(tuple(range(1, values.ndim))) * (self.x[1] - self.x[0]) ** (values.ndim - 1)
 
     @property
     def mass(self) -> np.ndarray:
+        """The density's integral for each condition, which should be 1."""
         return self.integrate(self.values)
 
     def __repr__(self) -> str:
@@ -48,14 +74,39 @@ class Density:
 
 @dataclass(frozen=True)
 class Divergence:
-    """KL(target ‖ output) in nats and total variation, each averaged over the conditions."""
+    """Two measures of how far a sampler's output is from its target, each averaged over the conditions.
+
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Attributes
+    ----------
+    kl
+        The Kullback–Leibler divergence KL(target ‖ output), in nats.
+    tv
+        The total variation, from 0 to 1.
+    """
 
     kl: float
     tv: float
 
 
 def divergence(target: Any, output: Density) -> Divergence:
-    """How far `output` is from the original, un-noised target, which has a method `density(x, y)`."""
+    """How far a sampler's output is from the original, noise-free target, by quadrature.
+
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Parameters
+    ----------
+    target
+        A `Target`, or anything else with its method `density(x, y)`.
+    output
+        The sampler's density, from `propagate` or `flow`.
+
+    Returns
+    -------
+    Divergence
+        KL and total variation, averaged over the conditions of `output`.
+    """
     p, q = target.density(output.x, output.y), output.values
     if p.ndim != q.ndim:
         raise InputError(f"the target has d_x = {p.ndim - 1} and the output d_x = {q.ndim - 1}")
@@ -74,15 +125,34 @@ def flow(
     early: bool = False,
     spacing: float = 0.02,
 ) -> Iterator[Density]:
-    """The sampler's density at the horizon and after each step, for each row of `y`.
+    """Follow a sampler's whole density from step to step, with no sampling noise.
+
+    The data must have about unit scale. It is an error if over 0.0001 of the mass leaves the lattice, or if the
+    lattice needs over 40 million points. Taught in :doc:`/notebooks/diffusion/sampler`.
 
     Parameters
     ----------
     score
-        A function score(x, y, t). If it has a method `on_lattice(x, y, t)`, which returns the shape
-        (conditions, d_x, points[, points]), that is used.
+        A function `score(x, y, t)` that returns an array shaped like its x, (rows, d_x). Each step calls it once,
+        with a row for every lattice point and condition. If it has a method `on_lattice(x, y, t)`, which takes the
+        points along one axis and returns the shape (conditions, d_x, points[, points]), that is used.
+    grid
+        The times at which the score is used.
+    y
+        The conditions, shaped (conditions, d_y). With no condition, pass `[[]]`.
+    d_x
+        The dimension of the data, 1 or 2.
+    sampler
+        The rule for a step: "ddpm" or "exponential".
+    early
+        Whether to end at `grid.stop`, and not at time 0.
     spacing
         The coarsest lattice allowed at the stopping time and at time 0, where the target's detail counts.
+
+    Yields
+    ------
+    Density
+        The standard normal at the horizon, and then the density after each step.
     """
     if d_x not in _LIMIT:
         raise InputError(f"densities can be propagated for d_x = 1 or 2, not {d_x!r}")
@@ -123,14 +193,34 @@ def flow(
         if (leak := np.abs(density.mass - 1).max()) > _LEAK:
             raise InputError(
                 f"{leak:.2g} of the mass has left [-{limit:.1f}, {limit:.1f}] by time {step.arrival:.3g}; "
-                "standardise the target or take shorter steps"
+                "check that the score points inwards there, standardise the target, or take shorter steps"
             )
         yield density
 
 
 def propagate(score: Any, grid: Grid, y: Any, **options: Any) -> Density:
-    """The sampler's output density: the last of `flow`, whose options it takes.
+    """A sampler's output density, computed and not simulated: the last density of `flow`.
 
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Parameters
+    ----------
+    score
+        A function `score(x, y, t)` that returns an array shaped like its x, (rows, d_x).
+    grid
+        The times at which the score is used.
+    y
+        The conditions, shaped (conditions, d_y). With no condition, pass `[[]]`.
+    **options
+        `d_x`, `sampler`, `early` and `spacing`, as in `flow`.
+
+    Returns
+    -------
+    Density
+        The output for each condition, which `divergence` compares with a target.
+
+    Examples
+    --------
     >>> output = propagate(lambda x, y, t: -x, Grid.uniform(10), [[0.5]])
     >>> output.integrate(output.values * output.x**2).round(4).tolist()
     [1.0]
@@ -139,7 +229,27 @@ def propagate(score: Any, grid: Grid, y: Any, **options: Any) -> Density:
 
 
 def excess_loss(score: Any, target: Target, grid: Grid, y: Any) -> np.ndarray:
-    """h_k E|s - true score|² at each grid time, by quadrature. The sum is the excess of the aligned loss."""
+    """How far a score's grid-aligned loss lies above the true score's, time by time, by quadrature.
+
+    Taught in :doc:`/notebooks/diffusion/grid_alignment`.
+
+    Parameters
+    ----------
+    score
+        A function `score(x, y, t)` that returns an array shaped like its x, (rows, d_x).
+    target
+        What gives the true score, and the noised data over which the error is averaged.
+    grid
+        The times of the loss.
+    y
+        The conditions to average over, shaped (conditions, d_y).
+
+    Returns
+    -------
+    numpy.ndarray
+        At each time, the step's length times the score's mean squared error, shaped like `grid.times`. Their sum
+        is the excess loss, in nats.
+    """
     y, truth, terms = as_array(y, "y", ndim=2), target.score(), []
     for t, h in zip(grid.times, grid.steps, strict=True):
         x = lattice.lattice(5.5, min(0.1, scales(t)[1] / 2))
@@ -159,5 +269,5 @@ def _on_lattice(score: Any, x: np.ndarray, y: np.ndarray, t: float, d_x: int) ->
             raise InputError(f"the score is for d_x = {values.shape[1]}, but d_x = {d_x} was given")
         return values
     points = np.stack(np.meshgrid(*[x] * d_x, indexing="ij"), -1).reshape(-1, d_x)
-    values = score(np.tile(points, (len(y), 1)), np.repeat(y, len(points), axis=0), t)
+    values = checked_score(score, np.tile(points, (len(y), 1)), np.repeat(y, len(points), axis=0), t)
     return np.ascontiguousarray(values.reshape(len(y), -1, d_x).swapaxes(1, 2), np.float64).reshape(shape)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from assaybook.base.checks import as_array, whole_number
+from assaybook.base.checks import as_array, as_floats, whole_number
 from assaybook.base.errors import InputError, unknown
 from assaybook.diffusion.process import Grid, scales
 
@@ -30,15 +30,42 @@ class Step(NamedTuple):
 
 
 def checked_score(score: Score, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
-    """`score(x, y, t)`, refused if NumPy would broadcast it against x."""
-    gradient = score(x, y, t)
+    """`score(x, y, t)` as an array. It must be finite, and have the shape of x, or NumPy would broadcast it."""
+    if (returned := score(x, y, t)) is None:
+        raise InputError("the score must return an array, not None")
+    gradient = as_floats(returned, "what the score returns")
     if gradient.shape != x.shape:
         raise InputError(f"the score must return the shape of x, {x.shape}, not {gradient.shape}")
+    if not np.isfinite(gradient).all():
+        raise InputError(f"the score is not finite at time {t:.3g}")
     return gradient
 
 
 def reverse_steps(grid: Grid, sampler: Sampler = "ddpm", *, early: bool = False) -> list[Step]:
-    """The sampler's steps in the order it takes them."""
+    """A sampler's steps, each of which is X ← keep·X + push·score + noise·Z, with Z standard normal.
+
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Parameters
+    ----------
+    grid
+        The times at which the score is used.
+    sampler
+        The rule for a step: "ddpm", or "exponential" for the exponential integrator.
+    early
+        Whether to leave out the last step, from `grid.stop` to 0.
+
+    Returns
+    -------
+    list of named tuples
+        The steps in the order that they are taken. Each has the `time` at which it starts and reads the score,
+        its time of `arrival`, and the coefficients `keep`, `push` and `noise`.
+
+    Examples
+    --------
+    >>> [(step.time, step.arrival) for step in reverse_steps(Grid([0.5, 2.0]))]
+    [(2.0, 0.5), (0.5, 0.0)]
+    """
     if sampler not in ("ddpm", "exponential"):
         raise unknown("sampler", sampler, ["ddpm", "exponential"])
     times, steps = [0.0, *grid.times.tolist()], []
@@ -62,8 +89,34 @@ def sample(
     early: bool = False,
     seed: int = 0,
 ) -> np.ndarray:
-    """One particle for each row of `y`, moved from N(0, I) down the grid. The shape is (rows, d_x).
+    """Draw from a diffusion model, by moving particles from N(0, I) down the grid.
 
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Parameters
+    ----------
+    score
+        A function `score(x, y, t)` that returns an array shaped like its x, (rows, d_x).
+    grid
+        The times at which the score is used.
+    y
+        Each particle's condition, shaped (rows, d_y).
+    d_x
+        The dimension of a particle.
+    sampler
+        The rule for a step: "ddpm" or "exponential".
+    early
+        Whether to end at `grid.stop`, and not at time 0.
+    seed
+        Draws the starting points and each step's noise.
+
+    Returns
+    -------
+    numpy.ndarray
+        One draw for each row of `y`, shaped (rows, d_x).
+
+    Examples
+    --------
     >>> x = sample(lambda x, y, t: -x, Grid.uniform(10), np.zeros((10_000, 1)))
     >>> round(float(x.std()), 1)
     1.0
@@ -80,7 +133,31 @@ def sample(
 def gaussian_output(
     mean: Any, variance: Any, grid: Grid, *, sampler: Sampler = "ddpm", early: bool = False
 ) -> tuple[Any, Any]:
-    """Mean and variance of the sampler's output for a normal target, whose exact score is linear."""
+    """The sampler's output for a normal target, in closed form. The true score is linear, so it is normal too.
+
+    Taught in :doc:`/notebooks/diffusion/sampler`.
+
+    Parameters
+    ----------
+    mean, variance
+        Those of the target: numbers, or NumPy arrays for several targets at once.
+    grid
+        The times at which the score is used.
+    sampler
+        The rule for a step: "ddpm" or "exponential".
+    early
+        Whether to end at `grid.stop`, and not at time 0.
+
+    Returns
+    -------
+    tuple
+        The output's mean and variance. They differ from the target's by the sampler's numerical error.
+
+    Examples
+    --------
+    >>> [round(float(value), 2) for value in gaussian_output(1.0, 0.25, Grid.uniform(1000))]
+    [1.0, 0.25]
+    """
     centre, spread = 0.0, 1.0
     for step in reverse_steps(grid, sampler, early=early):
         a, sigma = scales(step.time)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.checks import as_array
+from assaybook.base.checks import as_array, whole_number
 from assaybook.base.errors import InputError
 
 
@@ -16,10 +16,25 @@ def _pair(draws: Any, observed: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crps(draws: Any, observed: Any) -> np.ndarray:
-    """The continuous ranked probability score E|X - x| - E|X - X'|/2 of each observation, without bias.
+    """The continuous ranked probability score, :math:`E|X - x| - E|X - X'|/2`, estimated without bias.
 
-    It is in the target's units, lower is better, and the true distribution has the lowest on average.
+    X and X' are independent draws and x is the observation. Lower is better, and the true distribution has the
+    lowest score on average. Taught in :doc:`/notebooks/diffusion/fit`.
 
+    Parameters
+    ----------
+    draws
+        At least two draws for each observation, along the first axis, as `Model.sample` gives them.
+    observed
+        What was observed, shaped like `draws[0]`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each observation's score in the target's units, shaped like `observed`.
+
+    Examples
+    --------
     >>> crps([[0.0], [2.0]], [3.0]).tolist()
     [1.0]
     """
@@ -31,7 +46,27 @@ def crps(draws: Any, observed: Any) -> np.ndarray:
 
 
 def quantile_crps(quantiles: Any, observed: Any) -> np.ndarray:
-    """The CRPS from m quantiles at the levels (i + ½)/m: twice the mean pinball loss."""
+    """The CRPS of a forecast that is given as quantiles: twice their mean pinball loss.
+
+    Taught in :doc:`/notebooks/diffusion/fit`.
+
+    Parameters
+    ----------
+    quantiles
+        Along the first axis, m quantiles at the levels (i + ½)/m for i from 0 to m - 1. m is at least 2.
+    observed
+        What was observed, shaped like `quantiles[0]`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each observation's score in the target's units, shaped like `observed`. Lower is better.
+
+    Examples
+    --------
+    >>> quantile_crps([[0.0], [2.0]], [3.0]).tolist()
+    [1.5]
+    """
     quantiles, observed = _pair(quantiles, observed)
     gaps = observed - quantiles
     levels = ((np.arange(len(gaps)) + 0.5) / len(gaps)).reshape(-1, *(1,) * observed.ndim)
@@ -39,20 +74,55 @@ def quantile_crps(quantiles: Any, observed: Any) -> np.ndarray:
 
 
 def ranks(draws: Any, observed: Any, *, seed: int = 0) -> np.ndarray:
-    """Where each observation falls among its draws, from 0 to 1, with ties broken at random.
+    """Where each observation falls among its draws, to check that a model is calibrated.
 
-    For a calibrated model the ranks are uniform, and a 90% interval covers those between 0.05 and 0.95.
+    If it is, the ranks are uniform, and a 90% interval covers those between 0.05 and 0.95.
+    Taught in :doc:`/notebooks/diffusion/fit`.
+
+    Parameters
+    ----------
+    draws
+        At least two draws for each observation, along the first axis.
+    observed
+        What was observed, shaped like `draws[0]`.
+    seed
+        Breaks ties, and places each rank at random between those of its neighbours.
+
+    Returns
+    -------
+    numpy.ndarray
+        Ranks from 0 to 1, shaped like `observed`.
     """
     draws, observed = _pair(draws, observed)
-    chance = np.random.default_rng(seed).random(observed.shape)
+    chance = np.random.default_rng(whole_number(seed, "seed", at_least=0)).random(observed.shape)
     return ((draws < observed).sum(0) + chance * (1 + (draws == observed).sum(0))) / (len(draws) + 1)
 
 
 def quantile_ranks(quantiles: Any, observed: Any, *, seed: int = 0) -> np.ndarray:
-    """How many of the m quantiles, at the levels (i + ½)/m, lie below each observation.
+    """How many of a forecast's quantiles lie below each observation.
 
-    An observation that equals some quantiles takes a level at random from the stretch that they stand for.
+    Taught in :doc:`/notebooks/diffusion/fit`.
+
+    Parameters
+    ----------
+    quantiles
+        Along the first axis, m quantiles at the levels (i + ½)/m for i from 0 to m - 1. m is at least 2.
+    observed
+        What was observed, shaped like `quantiles[0]`.
+    seed
+        Breaks ties. An observation that equals some quantiles takes a level at random from the stretch that they
+        stand for.
+
+    Returns
+    -------
+    numpy.ndarray
+        Whole numbers from 0 to m, shaped like `observed`. 0 and m lie outside the outermost quantiles.
+
+    Examples
+    --------
+    >>> quantile_ranks([[0.0], [2.0]], [1.0]).tolist()
+    [1]
     """
     quantiles, observed = _pair(quantiles, observed)
-    chance = np.random.default_rng(seed).random(observed.shape)
+    chance = np.random.default_rng(whole_number(seed, "seed", at_least=0)).random(observed.shape)
     return (quantiles < observed).sum(0) + np.round(chance * (quantiles == observed).sum(0)).astype(int)

@@ -18,7 +18,7 @@ def series_estimate(data: Counts, x: np.ndarray, y: np.ndarray, *, largest: int,
     """
     d_x, d_y, count = data.cells.ndim - 1, y.shape[1], largest + 1
     table, means = lattice.cosines(ndtr(data.x), count), []
-    for half in (halves := data.halves(seed)):
+    for half in (halves := data.halves(seed=seed)):
         cells = np.tensordot(lattice.condition_cosines(data.y, count).T, half.cells, 1) @ table.T
         means.append((cells if d_x == 1 else table @ cells).ravel() / max(half.n, 1))
     k = np.indices((count,) * (d_y + d_x)).reshape(d_y + d_x, -1)

@@ -16,7 +16,7 @@ from numba import njit
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import ndtr
 
-from assaybook.base.checks import real_number
+from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.diffusion import lattice
 from assaybook.diffusion.process import Grid, scales
@@ -64,7 +64,36 @@ class SieveScore:
 
 
 def fit_sieve(data: Counts, grid: Grid, *, size: float | None = None, seed: int = 0) -> SieveScore:
-    """Fit the score at every time of `grid`. By default `choose_size` picks the size from the data."""
+    """Fit a score that is linear in cosine features, by minimising the grid-aligned loss exactly.
+
+    At each time the score is -x plus a sum of products of cosines in Φ(x) and y.
+    Taught in :doc:`/notebooks/diffusion/rates`.
+
+    Parameters
+    ----------
+    data
+        The samples, from `Target.draw`.
+    grid
+        The times at which to fit.
+    size
+        The top frequency, from 1 to 1,000 and with at most 4,000 features. By default `choose_size` picks it.
+    seed
+        Splits the data for that choice.
+
+    Returns
+    -------
+    SieveScore
+        A function `score(x, y, t)`, for the times of `grid` alone. It has the attributes `size`, and
+        `coefficients`, an array for each time, shaped (frequencies of y, d_x, frequencies of x), with the last
+        axis twice if d_x is 2.
+
+    Examples
+    --------
+    >>> from assaybook.diffusion import Target
+    >>> fit_sieve(Target(1.0).draw(1000), Grid([0.1, 1.0]), size=4)
+    SieveScore(frequencies up to 4, on Grid(2 times from 0.1 to 1))
+    """
+    seed = whole_number(seed, "seed", at_least=0)
     size = choose_size(data, stop=grid.stop, seed=seed) if size is None else real_number(size, "size", low=1)
     d_x, d_y, n = data.cells.ndim - 1, data.y.shape[1], data.n
     if size > 1000 or _too_many(size, d_x, d_y):
@@ -79,11 +108,25 @@ def fit_sieve(data: Counts, grid: Grid, *, size: float | None = None, seed: int 
 
 
 def validation_curve(data: Counts, *, stop: float, seed: int = 0) -> dict[float, float]:
-    """The two-fold held-out loss of each size, on a coarse grid, until three sizes in a row bring no gain.
+    """The sieve's two-fold held-out loss at growing sizes, until three in a row bring no gain.
 
-    The loss is relative to the score of N(0, I), so lower than 0 is better than ignoring the data.
+    Taught in :doc:`/notebooks/diffusion/rates`.
+
+    Parameters
+    ----------
+    data
+        The samples, from `Target.draw`.
+    stop
+        The sampler's stopping time. The loss is summed over a coarse grid from there to time 2.
+    seed
+        Splits the samples into the two folds.
+
+    Returns
+    -------
+    dict
+        Each size's loss in nats, less that of the score -x. Below 0 is better than ignoring the data.
     """
-    grid, halves = Grid.geometric(stop=stop, growth=1.0, horizon=2), data.halves(seed)
+    grid, halves = Grid.geometric(stop=stop, growth=1.0, horizon=2), data.halves(seed=seed)
     counts = [half.n for half in halves]
     if not all(counts):
         raise InputError(f"{data.n:.0f} sample(s) are too few to cross-validate; give a size")
@@ -108,7 +151,24 @@ def validation_curve(data: Counts, *, stop: float, seed: int = 0) -> dict[float,
 
 
 def choose_size(data: Counts, *, stop: float, seed: int = 0) -> float:
-    """The size with the lowest held-out loss. It knows nothing of the target's smoothness."""
+    """The sieve's size with the lowest held-out loss. It knows nothing of the target's smoothness.
+
+    Taught in :doc:`/notebooks/diffusion/rates`.
+
+    Parameters
+    ----------
+    data
+        The samples, from `Target.draw`.
+    stop
+        The sampler's stopping time.
+    seed
+        Splits the samples into two folds.
+
+    Returns
+    -------
+    float
+        The top frequency at which `validation_curve` is lowest.
+    """
     curve = validation_curve(data, stop=stop, seed=seed)
     return min(curve, key=curve.__getitem__)
 

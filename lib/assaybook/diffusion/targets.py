@@ -6,7 +6,7 @@ J is then of order J^-2β, which is what smoothness β means to an estimator.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, reduce
 from typing import Any
 
@@ -20,11 +20,25 @@ from assaybook.diffusion import lattice
 from assaybook.diffusion.process import scales
 
 _CUTOFF = {1: 1024, 2: 96, 3: 48}  # highest frequency along an axis, for each total dimension
+_CONDITIONS = {(1, 0): 1, (2, 0): 1, (1, 1): 32, (1, 2): 144, (2, 1): 8}  # their usual number, by d_x and d_y
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """A data set as counts in cells: one axis for the rows of `y`, then one of lattice `x` for each of d_x."""
+    """Samples from `Target.draw`, counted in the cells of a lattice, so that their number costs no memory.
+
+    Taught in :doc:`/notebooks/diffusion/rates`.
+
+    Attributes
+    ----------
+    x
+        The lattice's points along each axis of the data, shaped (points,).
+    y
+        The conditions that a sample can have, shaped (conditions, d_y).
+    cells
+        The number of samples in each cell, shaped (conditions, points), or (conditions, points, points) if
+        the data have two dimensions.
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -32,17 +46,35 @@ class Counts:
 
     @property
     def n(self) -> float:
+        """The number of samples."""
         return float(self.cells.sum())
 
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """The same data as arrays x and y with one row a sample, sorted by cell."""
+        """The same data with one row a sample.
+
+        Returns
+        -------
+        tuple of numpy.ndarray
+            x and y, shaped (n, d_x) and (n, d_y). The rows are sorted by cell, so shuffle them before any split.
+        """
         filled = np.flatnonzero(self.cells)
         cell = np.repeat(filled, self.cells.ravel()[filled].astype(int))
         condition, *position = np.unravel_index(cell, self.cells.shape)
         return self.x[np.stack(position, 1)], self.y[condition]
 
-    def halves(self, seed: int) -> tuple[Counts, Counts]:
-        """The samples dealt into two sets by fair coins."""
+    def halves(self, *, seed: int = 0) -> tuple[Counts, Counts]:
+        """Deal the samples into two sets by fair coins, for cross-validation.
+
+        Parameters
+        ----------
+        seed
+            Tosses the coins.
+
+        Returns
+        -------
+        tuple of Counts
+            Two sets on the same lattice, each with about half of the samples.
+        """
         first, filled = np.zeros_like(self.cells), self.cells > 0
         first[filled] = generator(seed, "halves").binomial(self.cells[filled].astype(int), 0.5)
         return Counts(self.x, self.y, first), Counts(self.x, self.y, self.cells - first)
@@ -50,10 +82,26 @@ class Counts:
 
 @dataclass(frozen=True)
 class Target:
-    """A density of smoothness `beta`. With `beta=None` the sizes are exp(-|k|): an analytic control.
+    """A made-up conditional density whose smoothness is known, with its true score.
 
-    `strength` is the root mean square of g, and `seed` draws its signs.
+    The condition y is uniform on the unit cube, and p(x | y) is proportional to φ(x) exp g(Φ(x), y), where φ
+    and Φ are the standard normal's density and distribution function, and g is a cosine series.
+    Taught in :doc:`/notebooks/diffusion/rates`.
 
+    Attributes
+    ----------
+    beta
+        The smoothness β, above 0. The term of g with frequency k has the size :math:`|k|^{-(β + D/2)}`, where
+        D = d_x + d_y. With None the sizes fall exponentially, which gives an analytic target.
+    d_x, d_y
+        The dimensions of the data (1 or 2) and of the condition (0 or more), at most 3 in all.
+    seed
+        Draws the signs of the terms. Each seed gives another target of the same smoothness.
+    strength
+        The root mean square of g, from 0 to 2. At 0 the target is a standard normal.
+
+    Examples
+    --------
     >>> target = Target(1.0, d_x=1, d_y=1)
     >>> target.draw(100).rows()[0].shape
     (100, 1)
@@ -62,12 +110,14 @@ class Target:
     beta: float | None
     d_x: int = 1
     d_y: int = 1
+    _: KW_ONLY
     seed: int = 0
     strength: float = 0.5
 
     def __post_init__(self) -> None:
         if self.beta is not None:
             real_number(self.beta, "beta", low=0, inclusive=False)
+        whole_number(self.seed, "seed", at_least=0)
         real_number(self.strength, "strength", low=0, high=2)
         if whole_number(self.d_x, "d_x") > 2 or self.d_x + whole_number(self.d_y, "d_y", at_least=0) > 3:
             raise InputError(f"d_x may be 1 or 2 and d_x + d_y at most 3, not d_x={self.d_x}, d_y={self.d_y}")
@@ -99,12 +149,39 @@ class Target:
         signs = generator(self.seed, "signs", self.d_x, self.d_y).choice([-1.0, 1.0], size.shape)
         return signs * size * 0.5 ** ((k == 0).sum(0) / 2)
 
-    def conditions(self, count: int) -> np.ndarray:
-        """About `count` evenly spread conditions, one a row, over which to average an error."""
-        return lattice.midpoints(round(whole_number(count, "count") ** (1 / max(self.d_y, 1))), self.d_y)
+    def conditions(self, count: int | None = None) -> np.ndarray:
+        """Evenly spread conditions, over which to average an error.
+
+        Parameters
+        ----------
+        count
+            About how many. The default is the number that the book uses: 32 for one dimension each of data and
+            condition, 144 for two of condition, and 8 for two of data.
+
+        Returns
+        -------
+        numpy.ndarray
+            The centres of equal cells of the unit cube, shaped (conditions, d_y). If d_y is 0, one empty row.
+        """
+        count = _CONDITIONS[self.d_x, self.d_y] if count is None else whole_number(count, "count")
+        along_a_side = round(count ** (1 / max(self.d_y, 1)))
+        return lattice.midpoints(along_a_side, self.d_y)
 
     def tilt(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """exp(g) for each row of `y` on the lattice `x`."""
+        """The factor exp(g) by which the target bends a standard normal, before it is normalised.
+
+        Parameters
+        ----------
+        x
+            Points along each axis of the data, shaped (points,).
+        y
+            Conditions, shaped (conditions, d_y).
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (conditions, points), or (conditions, points, points) if d_x is 2.
+        """
         y = as_array(y, "y", ndim=2)
         if y.shape[1] != self.d_y:
             raise InputError(f"y must have {self.d_y} column(s), not {y.shape[1]}")
@@ -113,17 +190,51 @@ class Target:
         return np.exp(lattice.expand(series.reshape(len(y), *(size,) * self.d_x), x, self.d_x))
 
     def density(self, x: Any, y: Any) -> np.ndarray:
-        """p(x | y) for each row of `y` at the points `x`, or on x × x."""
+        """The density p(x | y), with no noise.
+
+        Parameters
+        ----------
+        x
+            Points along each axis of the data, shaped (points,).
+        y
+            Conditions in the unit cube, shaped (conditions, d_y).
+
+        Returns
+        -------
+        numpy.ndarray
+            Shaped (conditions, points), or (conditions, points, points) if d_x is 2.
+        """
         nodes = self._nodes
         total = self._weigh(nodes, y).sum(tuple(range(1, self.d_x + 1)), keepdims=True)
         return self._weigh(as_array(x, "x", ndim=1).astype(np.float64), y) / (total * self.spacing**self.d_x)
 
     def score(self) -> TrueScore:
-        """The exact score at every time, for `flow` and `propagate`."""
+        """The true score at every time, computed by quadrature.
+
+        Returns
+        -------
+        TrueScore
+            A score for `flow`, `propagate` and `excess_loss`. It cannot be called on rows, as `sample` would. Its
+            method `on_lattice(x, y, t)` takes points along one axis and conditions, as `density` does, and returns
+            the shape (conditions, d_x, points), with the last axis twice if d_x is 2.
+        """
         return TrueScore(self)
 
     def draw(self, n: int, *, seed: int = 0) -> Counts:
-        """`n` samples, counted on a lattice that resolves the density, so that n costs almost nothing."""
+        """Draw training samples. They lie on a lattice that resolves the density, so that many cost no more than few.
+
+        Parameters
+        ----------
+        n
+            The number of independent pairs (x, y).
+        seed
+            Draws them.
+
+        Returns
+        -------
+        Counts
+            The samples, for `fit_sieve`. `Counts.rows` gives them as arrays.
+        """
         y, chances = self._cells
         cells = generator(seed, "data").multinomial(whole_number(n, "n"), chances.ravel())
         return Counts(self._nodes, y, cells.reshape(chances.shape).astype(np.float64))
