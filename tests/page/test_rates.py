@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
+from scipy.stats import binomtest
 
-from assaybook.page.rates import highest, lowest, margin, rates, span
+from assaybook.page.rates import count_table, highest, lowest, margin, rate_curves, rate_plot, rates, span
 
 
 def test_counts_leave_out_trials_that_did_not_run_a_test():
@@ -33,3 +35,16 @@ def test_a_margin_is_surely_positive_only_if_both_sides_surely_hold(detected, mi
     )
     found = margin(rates(trials, ["cell"], ["a"]), rates(trials, ["cell"], ["b"]))
     assert (found.low > 0, found.high > 0) == signs
+
+
+def test_tables_and_plots_show_each_series_own_counts_and_intervals():
+    trials = pd.DataFrame({"n": [20] * 4 + [10] * 4, "cubic": [True] * 5 + [False] * 3, "own": False})
+    cells, labels = rates(trials, ["n"], ["cubic", "own"]), {"cubic": "KID", "own": "mine"}
+    assert count_table(cells, "n", "test").to_numpy().tolist() == [["4/4", "0/4"], ["1/4", "0/4"]]
+    dots, curves = Figure().subplots(1, 2)
+    rate_plot(dots, cells, "n", labels, 0.05)
+    rate_curves(curves, cells, "n", labels, 0.05)
+    assert [list(line.get_xdata()) for line in dots.lines[:2]] == [[1, 0.25], [0, 0]]
+    assert [list(line.get_ydata()) for line in curves.lines[:2]] == [[1, 0.25], [0, 0]]
+    ends = dots.collections[0].get_segments()[1][:, 0]
+    assert ends == pytest.approx(binomtest(1, 4).proportion_ci(method="wilson"))

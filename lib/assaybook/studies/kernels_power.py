@@ -1,8 +1,4 @@
-"""One repeat of the paper's protocol: draw two samples from a pool, change one, and test.
-
-A repeat's draws follow from its space, probe, strength and number. They do not depend on the tests or the
-view, so those are always compared on the same data.
-"""
+"""One repeat of the paper's protocol: draw two samples, change one, and test or score the pair."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
@@ -11,12 +7,17 @@ from typing import Any
 import numpy as np
 
 from assaybook import kernels, probes
-from assaybook.base.errors import InputError
+from assaybook.base.devices import choose_device
+from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import derive_seed, generator
+from assaybook.datasets.kernels.pools import Probe, apply_probe, draw, probe_name
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
 
+__all__ = ["on_features", "on_gaussians", "rejections", "scores", "transport"]
+
+Tests = Sequence[str | Callable[..., Any]]
 KERNELS: dict[str, Any] = {
     "cubic": "cubic",
     "median": "gaussian",
@@ -30,48 +31,173 @@ KERNELS: dict[str, Any] = {
 FRECHET_ROWS, FRECHET_PERMUTATIONS = 390, 100
 
 
-def _probe(
-    name: str, y: np.ndarray, strength: float, seed: int, reserve: Callable[[], np.ndarray]
-) -> np.ndarray:
-    if name.startswith("drop_"):
-        construction: Any = name.removeprefix("drop_")
-        spare = reserve() if construction == "refilled" else None
-        return probes.drop_mode(y, strength, construction=construction, reserve=spare, seed=seed)
-    changes: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
-        "none": lambda rows, _: rows,
-        "shift": partial(probes.shift, seed=seed),
-        "shrink": probes.shrink,
-        "rotation": partial(probes.rotate, seed=seed),
-        "rank2": partial(probes.rotate_planes, planes=[(0, 9)]),
-        "inflate": probes.inflate,
-        "deflate": probes.deflate,
-        "inflate_random": partial(probes.inflate, direction="random", seed=seed),
-        "collapse": partial(probes.collapse, seed=seed),
+@study(name="kernels.rejections", version=1)
+def rejections(
+    *,
+    space: Input,
+    probe: Probe,
+    strength: float,
+    n: int,
+    repeat: int,
+    tests: Tests,
+    permutations: int,
+    alpha: float,
+    seed: int,
+    view: str | int = "native",
+) -> dict[str, bool]:
+    """Whether each test tells two samples apart, after a probe has changed the second. It runs on the CPU.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    space, probe, strength, n, repeat, seed
+        The two samples, as :func:`assaybook.datasets.kernels.draw` makes them. The probe may be your own function.
+    tests
+        Single kernels: `"cubic"`, `"median"`, `"window"`, `"l1"`, `"l2"`, `"matern"`, `"rational_quadratic"`,
+        `"c=0.2"` for a Gaussian at that multiple of the median squared distance, and at most one `function(a, b)`
+        of your own. Tests with their published budgets: `"mmdagg"`, `"gaussian_agg"` (its Gaussians only), `"fuse"`
+        and `"frechet"` (390 rows a side, 100 permutations). Also `"mmdagg_short"`, `"classifier"` and `"learned"`.
+    permutations
+        Deals of the labels, in each test that has no published budget.
+    alpha
+        The level: a test rejects when its p-value is at most this.
+    view
+        The axes along which both samples are described: the encoder's `"native"` ones, one `"random"` orthonormal
+        basis, or that many principal axes of the whole pool.
+
+    Returns
+    -------
+    dict of str to bool
+        Whether each test rejects, under its name. Your own kernel stands under `"own"`.
+    """
+    x, y = draw(space, probe, strength, n=n, repeat=repeat, seed=seed)
+    if view != "native":
+        width = x.shape[1]
+        basis = (
+            _principal_axes(space, min(view, width)) if isinstance(view, int) else shared_basis(width, seed)
+        )
+        x, y = x @ basis, y @ basis
+    deals = derive_seed(seed, space.name, probe_name(probe), repeat)
+    return _rejected(tests, x, y, permutations, alpha=alpha, seed=deals, device="cpu")
+
+
+@study(name="kernels.scores", version=1, rtol=1e-3, atol=1e-5)
+def scores(
+    *, space: Input, probe: Probe, strength: float, n: int, repeat: int, seed: int
+) -> dict[str, float]:
+    """KID and KAD of two samples, after a probe has changed the second.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    space, probe, strength, n, repeat, seed
+        The two samples, as :func:`assaybook.datasets.kernels.draw` makes them.
+
+    Returns
+    -------
+    dict of str to float
+        `"KID"`, which is unscaled, and `"KAD"`, which is multiplied by 100.
+    """
+    x, y = draw(space, probe, strength, n=n, repeat=repeat, seed=seed)
+    return {"KID": kernels.kid(x, y).value, "KAD": kernels.kad(x, y).value}
+
+
+@study(name="kernels.transport", version=1, rtol=5e-3)
+def transport(
+    *, space: Input, probe: Probe, strength: float, n: int, repeat: int, seed: int
+) -> dict[str, float]:
+    """How far a probe moves a sample, beside a shift of the same strength.
+
+    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    space, probe, strength, n, repeat, seed
+        The sample and its probe, as for :func:`assaybook.datasets.kernels.draw`.
+
+    Returns
+    -------
+    dict of str to float
+        `"ratio"`, the probe's Wasserstein distance over the shift's, and `"matched"`, the strength that makes it 1.
+    """
+    _, y = draw(space, "none", strength, n=n, repeat=repeat, seed=seed)
+    change = partial(apply_probe, probe, seed=derive_seed(seed, probe_name(probe), repeat), spare=y)
+    distance = probes.wasserstein(y, probes.shift(y, strength))
+    return {
+        "ratio": probes.wasserstein(y, change(y, strength)) / distance,
+        "matched": probes.match_strength(change, y, distance),
     }
-    return changes[name](y, strength)
 
 
-def _rows(space: Input, n: int) -> np.ndarray:
-    rows = load_space(space).rows
-    if 2 * n > len(rows):
-        raise InputError(f"{space.name} has {len(rows):,} rows, so n can be at most {len(rows) // 2:,}")
-    return rows
+@study(name="kernels.on_features", version=1)
+def on_features(
+    *,
+    space: Input,
+    probe: Probe,
+    strength: float,
+    n: int,
+    repeat: int,
+    tests: Tests,
+    permutations: int,
+    alpha: float,
+    seed: int,
+) -> dict[str, bool]:
+    """The trial of `rejections` with independent draws at each sample size, and on a GPU if there is one.
+
+    Taught in :doc:`/notebooks/kernels/sample_size`.
+
+    Parameters
+    ----------
+    space, probe, strength, n, repeat, tests, permutations, alpha, seed
+        As for `rejections`.
+
+    Returns
+    -------
+    dict of str to bool
+        Whether each test rejects, under its name.
+    """
+    stream = derive_seed(seed, "size", n)
+    x, y = draw(space, probe, strength, n=n, repeat=repeat, seed=stream)
+    deals = derive_seed(stream, probe_name(probe), repeat)
+    return _rejected(tests, x, y, permutations, alpha=alpha, seed=deals, device=choose_device())
 
 
-def pools_for(names: Sequence[str], n: int) -> list[Input]:
-    """The named spaces, once each. One too small for two samples of `n` is refused before any trial."""
-    pools = [Input(name) for name in dict.fromkeys(names)]
-    for pool in pools:
-        _rows(pool, n)
-    return pools
+@study(name="kernels.on_gaussians", version=1)
+def on_gaussians(
+    *,
+    width: int,
+    decay: float,
+    strength: float,
+    n: int,
+    repeat: int,
+    tests: Tests,
+    permutations: int,
+    alpha: float,
+    seed: int,
+) -> dict[str, bool]:
+    """Whether each test sees the rotation of a fresh Gaussian sample. It uses a GPU if there is one.
 
+    Taught in :doc:`/notebooks/kernels/sample_size`.
 
-def draw(space: Input, probe: str, strength: float, n: int, repeat: int, seed: int) -> tuple[np.ndarray, ...]:
-    """Two disjoint samples of `n` rows, the second changed by the probe."""
-    rows = _rows(space, n)
-    own = derive_seed(seed, space.name, probe, float(strength), repeat)
-    first, second, rest = np.split(generator(own).permutation(len(rows)), [n, 2 * n])
-    return rows[first], _probe(probe, rows[second], strength, own, lambda: rows[rest[:n]])
+    Parameters
+    ----------
+    width, decay
+        The Gaussian has `width` axes, and the k-th has variance k to the power −`decay`.
+    strength, n, repeat, tests, permutations, alpha, seed
+        As for `rejections`.
+
+    Returns
+    -------
+    dict of str to bool
+        Whether each test rejects, under its name.
+    """
+    stream = derive_seed(seed, "gaussians", n, repeat)
+    spreads = np.arange(1, width + 1, dtype=np.float32) ** (-decay / 2)
+    x, y = generator(stream).standard_normal((2, n, width), np.float32) * spreads
+    y = probes.rotate(y, strength, seed=stream)
+    return _rejected(tests, x, y, permutations, alpha=alpha, seed=stream, device=choose_device())
 
 
 @lru_cache(8)
@@ -81,28 +207,19 @@ def shared_basis(width: int, seed: int) -> np.ndarray:
 
 
 @cache
-def _axes(space: Input, count: int) -> np.ndarray:
+def _principal_axes(space: Input, count: int) -> np.ndarray:
     return probes.principal_axes(load_space(space).rows, count)[1].T
 
 
-def run(
-    tests: Sequence[str],
-    x: np.ndarray,
-    y: np.ndarray,
-    *,
-    permutations: int = 500,
-    alpha: float = 0.05,
-    seed: int = 0,
-    device: Any = "cpu",
-) -> dict[str, kernels.TestResult]:
-    """Each named test on the same samples.
-
-    A test is a name in `KERNELS`, `c=0.2` for a Gaussian kernel at that multiple of the median squared distance,
-    or one of the others below. Those that are not handed `permutations` keep their published budgets.
-    """
-    single = {name: KERNELS[name] for name in tests if name in KERNELS}
-    single |= {name: kernels.Gaussian(scale=float(name[2:])) for name in tests if name.startswith("c=")}
-    # The authors' choice, which is valid here because drawn rows are in random order.
+def _rejected(
+    tests: Tests, x: np.ndarray, y: np.ndarray, permutations: int, *, alpha: float, seed: int, device: Any
+) -> dict[str, bool]:
+    """Whether each of the tests that `rejections` lists rejects. The single kernels share one pass."""
+    if 1 / (permutations + 1) > alpha:  # every count would be 0, and would read as a test that misses
+        raise InputError(f"with {permutations} permutation(s) no p-value can be as low as alpha = {alpha:g}")
+    if sum(map(callable, tests)) > 1:
+        raise InputError("tests can hold one kernel of your own; give each a case of its own")
+    # Swaps are the authors' choice, which is valid here because drawn rows are in random order.
     resampling = "swap" if len(x) == len(y) else "permutation"
     mmdagg = partial(kernels.mmdagg, x, y, grid="published", resampling=resampling, device=device)
     few = x[:FRECHET_ROWS], y[: len(y) * min(FRECHET_ROWS, len(x)) // len(x)]  # in the sets' own proportion
@@ -115,71 +232,21 @@ def run(
         "classifier": partial(kernels.classifier_test, x, y, permutations=permutations),
         "learned": partial(kernels.learned_kernel_test, x, y, permutations=permutations),
     }
-    found = {name: others[name](alpha=alpha, seed=seed) for name in tests if name not in single}
+    single: dict[str, Any] = {}
+    results = {}
+    for test in tests:
+        if callable(test):
+            single["own"] = test
+        elif test in KERNELS:
+            single[test] = KERNELS[test]
+        elif test.startswith("c="):
+            single[test] = kernels.Gaussian(scale=float(test.removeprefix("c=")))
+        elif test in others:
+            results[test] = others[test](alpha=alpha, seed=seed)
+        else:
+            raise unknown("test", test, [*KERNELS, *others])
     if single:
-        found |= kernels.mmd_tests(
+        results |= kernels.mmd_tests(
             x, y, kernels=single, permutations=permutations, alpha=alpha, seed=seed, device=device
         )
-    return {name: found[name] for name in tests}
-
-
-def check_can_reject(permutations: int, alpha: float) -> None:
-    """Refuse a design in which every count would be 0, and would read as a test that misses."""
-    if 1 / (permutations + 1) > alpha:
-        raise InputError(f"with {permutations} permutation(s) no p-value can be as low as alpha = {alpha:g}")
-
-
-def rejected(tests: Sequence[str], x: np.ndarray, y: np.ndarray, **options: Any) -> dict[str, bool]:
-    """Whether each test of `run` rejects. The options must include `permutations` and `alpha`."""
-    check_can_reject(options["permutations"], options["alpha"])
-    return {name: result.rejected for name, result in run(tests, x, y, **options).items()}
-
-
-@study(name="kernels.rejections", version=1)
-def rejections(
-    *,
-    space: Input,
-    probe: str,
-    strength: float,
-    n: int,
-    repeat: int,
-    tests: Sequence[str],
-    permutations: int,
-    alpha: float,
-    seed: int,
-    view: str | int = "native",
-) -> dict[str, bool]:
-    """Whether each test of `run` rejects.
-
-    Both samples are seen in their `native` basis, in one `random` orthonormal basis, or on that many principal
-    axes of the whole pool.
-    """
-    x, y = draw(space, probe, strength, n, repeat, seed)
-    if view != "native":
-        basis = (
-            _axes(space, min(view, x.shape[1])) if isinstance(view, int) else shared_basis(x.shape[1], seed)
-        )
-        x, y = x @ basis, y @ basis
-    own = derive_seed(seed, space.name, probe, repeat)
-    return rejected(tests, x, y, permutations=permutations, alpha=alpha, seed=own)
-
-
-@study(name="kernels.scores", version=1, rtol=1e-3, atol=1e-5)
-def scores(*, space: Input, probe: str, strength: float, n: int, repeat: int, seed: int) -> dict[str, float]:
-    """KID and KAD as they are reported."""
-    x, y = draw(space, probe, strength, n, repeat, seed)
-    return {"KID": kernels.kid(x, y).value, "KAD": kernels.kad(x, y).value}
-
-
-@study(name="kernels.transport", version=1, rtol=5e-3)
-def transport(
-    *, space: Input, probe: str, strength: float, n: int, repeat: int, seed: int
-) -> dict[str, float]:
-    """A probe's Wasserstein distance over that of the shift, and the strength at which the two are equal."""
-    _, y = draw(space, "none", strength, n, repeat, seed)
-    change = partial(_probe, probe, seed=derive_seed(seed, probe, repeat), reserve=lambda: y)
-    distance = probes.wasserstein(y, probes.shift(y, strength))
-    return {
-        "ratio": probes.wasserstein(y, change(y, strength)) / distance,
-        "matched": probes.match_strength(change, y, distance),
-    }
+    return {name: result.rejected for name, result in results.items()}

@@ -35,6 +35,31 @@ def held_out(data: Input) -> np.ndarray:
     return rows[~training_split(len(rows))]
 
 
+def two_real_samples(data: Input, n: int, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Two disjoint random samples of the tunes that the generator never saw.
+
+    Taught in :doc:`/notebooks/kernels/model_pairs`.
+
+    Parameters
+    ----------
+    data
+        The space of all the real tunes, `Input("tunes-ngrams")`.
+    n
+        Rows in each sample, at most half of those that `held_out` gives.
+    seed
+        The seed of the draw.
+
+    Returns
+    -------
+    tuple of two numpy.ndarray
+        The samples, each of shape (n, features).
+    """
+    pool = generator(seed, "rows").permutation(held_out(data))
+    if 2 * n > len(pool):
+        raise InputError(f"two samples of {n} need more than the {len(pool)} held-out rows")
+    return pool[:n], pool[n : 2 * n]
+
+
 def samples_at(model: Input, temperature: float) -> np.ndarray:
     """The embeddings of the tunes that the generator wrote at one temperature.
 
