@@ -9,9 +9,10 @@ import torch
 
 from assaybook import tube
 from assaybook.base.errors import InputError
+from assaybook.datasets.tube import passages
 from assaybook.lab.inputs import Input
-from assaybook.studies.tube_text import passages
 from assaybook.tube import recursion
+from assaybook.tube.orders import draw_weights
 
 pytestmark = pytest.mark.benchmark
 BASELINE = "one batched pass a step an order"
@@ -19,7 +20,7 @@ BASELINE_TOKENS = 2**12  # the fastest batch on a CPU, and the library's own
 
 
 def network(size):
-    return tube.BlockTransformer.load(Input(f"kjv-block{size}").path())
+    return tube.BlockTransformer.load(Input(f"kjv-block{size}").path(), device="cpu")
 
 
 def windows(count):
@@ -110,7 +111,7 @@ def test_leave_one_out_at_half_the_passes(bench):
 
     def slack(in_surrogate):
         """Given ψ, the mean of TUBE is known exactly."""
-        weights = tube.weights_from_table(table, orders=redraws * in_surrogate, steps=None, rng=rng)
+        weights = draw_weights(table, redraws * in_surrogate, None, rng)
         psi = tube.elbo_k(weights.reshape(len(table), redraws, -1))
         return (tube.tangent(exact, psi) - exact).mean()
 

@@ -98,7 +98,7 @@ def test_sampled_orders_of_a_short_block_average_to_its_likelihood(steps):
         tube.exact(model, tokens, steps=steps, given=1)[0], abs=0.03
     )
     table = tube.table(model, tokens, given=1)
-    again = tube.weights_from_table(table, orders=40_000, steps=steps, rng=np.random.default_rng(0))
+    again = tube.weights_from_table(table, orders=40_000, steps=steps, seed=0)
     assert again.mean(1) == pytest.approx(recursion.exact_elbo(table, steps=steps), abs=0.03)
 
 
@@ -160,9 +160,15 @@ def test_bad_options_are_named(options, message):
 
 def test_drawing_from_a_table_in_pieces_changes_no_weight(monkeypatch):
     table = np.random.default_rng(0).normal(size=(7, 15, 4))
-    whole = tube.weights_from_table(table, orders=9, steps=3, rng=np.random.default_rng(1))
+    whole = tube.weights_from_table(table, orders=9, steps=3, seed=1)
     monkeypatch.setattr("assaybook.tube.orders.DRAWN_AT_ONCE", 80)
-    pieces = tube.weights_from_table(table, orders=9, steps=3, rng=np.random.default_rng(1))
+    pieces = tube.weights_from_table(table, orders=9, steps=3, seed=1)
     np.testing.assert_array_equal(pieces, whole)
     with pytest.raises(InputError, match="at most 8,388,608 orders"):
-        tube.weights_from_table(table, orders=10**9, steps=3, rng=np.random.default_rng(1))
+        tube.weights_from_table(table, orders=10**9, steps=3, seed=1)
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, np.random.default_rng(0)])
+def test_drawing_from_a_table_refuses_what_is_no_seed(seed):
+    with pytest.raises(InputError, match="seed must be"):
+        tube.weights_from_table(np.zeros((1, 3, 2)), seed=seed)

@@ -90,7 +90,7 @@ def test_likely_and_very_unlikely_blocks_share_a_table():
 
 def test_a_misshapen_table_is_named():
     with pytest.raises(InputError, match=r"not \(1, 9, 4\)"):
-        tube.weights_from_table(np.zeros((1, 9, 4)), orders=2, steps=None, rng=np.random.default_rng(0))
+        tube.weights_from_table(np.zeros((1, 9, 4)), orders=2, steps=None, seed=0)
 
 
 @pytest.mark.parametrize(("steps", "chance"), [(None, 0.5), (2, 0.375)])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from assaybook import tube
+from assaybook.datasets.tube import split
 from assaybook.lab.inputs import Input
 from assaybook.studies.tube_likelihood import shipped
-from assaybook.studies.tube_text import split
 from assaybook.tube.interval import block_errors, interval
+from assaybook.tube.orders import draw_weights
 
 
 def letters(count):
@@ -18,9 +19,7 @@ def measured(tables, lengths, orders, redraws, steps=None):
     """For runs of each number of blocks in `lengths`: the coverage, and the median width over the true spread."""
     rng, truth, values, errors = np.random.default_rng(orders), [], [], []
     for table in tables:
-        weights = tube.weights_from_table(table, orders=orders * redraws, steps=steps, rng=rng).reshape(
-            -1, orders
-        )
+        weights = draw_weights(table, orders * redraws, steps, rng).reshape(-1, orders)
         truth.append(tube.recursion.log_likelihood(np.asarray(table, float), steps=steps))
         values.append(tube.elbo_k(weights))
         errors.append(block_errors(weights))

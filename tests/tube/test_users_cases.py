@@ -12,7 +12,8 @@ from tests.tube.toys import Mixer, hand_model, mixer, transformer, uniform
 
 from assaybook import tube
 from assaybook.base.errors import InputError
-from assaybook.studies.tube_likelihood import open_model, shipped
+from assaybook.datasets.tube import checkpoint
+from assaybook.studies.tube_likelihood import shipped
 
 SENTENCE = (
     "And the king said unto the people, Go ye up into the city, and dwell therein all the days of your life."
@@ -111,16 +112,16 @@ def test_weights_with_a_key_missing_are_refused(tmp_path):
             tmp_path / "part.safetensors",
             file.metadata(),
         )
-    assert open_model(str(tmp_path / "whole.safetensors"))[0].block_size == 4
+    assert tube.load(checkpoint(str(tmp_path / "whole.safetensors")))[0].block_size == 4
     with pytest.raises(InputError, match="Missing key"):
-        open_model(str(tmp_path / "part.safetensors"))
+        tube.load(checkpoint(str(tmp_path / "part.safetensors")))
 
 
 def test_another_block_size_than_the_checkpoints_is_refused():
     with pytest.raises(InputError, match="blocks of 4, not 8"):
-        open_model("kjv-block4", block_size=8)
+        tube.load(checkpoint("kjv-block4"), block_size=8)
     with pytest.raises(InputError, match="did you mean 'kjv-block8'"):
-        open_model("kjv-blok8")
+        tube.load(checkpoint("kjv-blok8"))
 
 
 @pytest.mark.parametrize("saved", ["\ufeffcafé\nnoir", "café\r\nnoir", "café\rnoir"])

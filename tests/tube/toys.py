@@ -49,9 +49,8 @@ def uniform(symbols=27, block_size=4):
 
 
 def transformer(block_size, seed=0, **shape):
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        return tube.BlockTransformer(tube.Shape(block_size, **{"width": 16, "heads": 2, "layers": 2} | shape))
+    sizes = {"width": 16, "heads": 2, "layers": 2} | shape
+    return tube.BlockTransformer(tube.Shape(block_size, **sizes), seed=seed)
 
 
 @torch.no_grad()

@@ -1,61 +1,49 @@
 """Trials of the TUBE pages. Each scores held-out passages, and returns log-likelihoods in nats."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from assaybook import tube
-from assaybook.base.devices import choose_device
-from assaybook.base.errors import InputError
-from assaybook.base.seeds import generator
+from assaybook.base.seeds import derive_seed
+from assaybook.datasets.tube import CONTEXT, passages
 from assaybook.lab.grid import cached
-from assaybook.lab.inputs import Input, registry
+from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.studies.tube_text import CONTEXT, passages
 from assaybook.studies.tube_training import Recipe, trained
 from assaybook.tube import recursion
-from assaybook.tube.estimators import SPLITS
+from assaybook.tube.estimators import Estimator, apply_own
 from assaybook.tube.orders import check_draws
 
-ESTIMATORS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "CUBO": tube.cubo,
-    "TVO": tube.tvo,
-    "IS-VG-B": tube.is_vg_b,
-    "TUBE": partial(tube.upper_bound, surrogate="half"),
-    "TUBE, leave-one-out": tube.upper_bound,
-    "ELBO_K": tube.elbo_k,
-    "ELBO": tube.elbo,
-}
+__all__ = ["REGIMES", "estimator_draws", "gap_after_training", "own_draws", "shipped", "surrogate_draws"]
+
+#: The numbers of denoising steps in the paper's rows, with None for the any-order model.
 REGIMES = (1, 2, 4, 8, 16, None)
 SHORT_PASSAGE = 4  # windows, for the trials that need a whole table
 LARGEST_TABLED_BLOCK = 8
 SMALLEST_CACHED_BLOCK = 8
+PASSAGES_AT_ONCE = 32
 
 
-def shipped(model: Input | str) -> tube.BlockTransformer:
-    """One of the book's models, such as "kjv-block8", on a GPU if there is one."""
-    return tube.BlockTransformer.load((Input(model) if isinstance(model, str) else model).path()).to(
-        choose_device()
-    )
+def shipped(model: Input | str, *, device: str | None = None) -> tube.BlockTransformer:
+    """One of the book's letter models. Taught in :doc:`/book/manual/tube`.
 
+    Parameters
+    ----------
+    model
+        Its name, such as "kjv-arm" or "kjv-block8".
+    device
+        Where the weights go, such as "cpu". None or "auto" is a CUDA GPU if there is one.
 
-def open_model(name: str, *, block_size: int | None = None, **options: Any) -> tuple[tube.BlockModel, Any]:
-    """A model and its tokenizer: one of the book's, a file from `BlockTransformer.save`, or what `tube.load` takes."""
-    if name.startswith("kjv-") or name.endswith(".safetensors"):
-        own = name.startswith("kjv-") and (name in registry() or not Path(name).exists())
-        model = shipped(name) if own else tube.BlockTransformer.load(name).to(choose_device())
-        if block_size not in (None, model.block_size):
-            raise InputError(f"{name} was trained for blocks of {model.block_size}, not {block_size}")
-        return model, None
-    return tube.load(name, block_size=block_size, **options)
-
-
-def regimes(block_size: int) -> list[int | None]:
-    """The paper's rows for one block size: 1, 2, 4, ... steps up to the block size, then any order."""
-    return [steps for steps in REGIMES if steps is None or steps <= block_size]
+    Returns
+    -------
+    BlockTransformer
+        The trained model.
+    """
+    source = Input(model) if isinstance(model, str) else model
+    return tube.BlockTransformer.load(source.path(), device=device)
 
 
 @study(name="tube.block_scores", version=1)
@@ -73,30 +61,83 @@ def _table(model: Input, tokens: np.ndarray, orders: int) -> np.ndarray:
     return cached(block_scores, model=model, tokens=tokens)["table"].astype(np.float64)
 
 
+def _regimes(table: np.ndarray) -> list[int | None]:
+    return [steps for steps in REGIMES if steps is None or steps <= table.shape[-1]]
+
+
+def _redrawn(
+    table: np.ndarray, redraws: int, orders: int, seed: int, *place: str | int
+) -> Iterator[np.ndarray]:
+    """Log weights (blocks, redraws, orders) for each regime. `place` names the model and the passage."""
+    for steps in _regimes(table):
+        own_seed = derive_seed(seed, "estimators", *place, steps or 0)
+        weights = tube.weights_from_table(table, orders=redraws * orders, steps=steps, seed=own_seed)
+        yield weights.reshape(len(table), redraws, orders)
+
+
 @study(name="tube.estimator_draws", version=1, rtol=1e-3, atol=5e-3)
 def estimator_draws(
     *, model: Input, text: Input | Path, passage: int, of: int, orders: Sequence[int], redraws: int, seed: int
 ) -> dict[str, Any]:
-    """One passage's exact values for each regime, and every estimator's on fresh orders.
+    """One passage's exact log-likelihood, and every estimate of it. Taught in :doc:`/notebooks/tube/estimators`.
 
-    `draws` is (regimes, numbers of orders, redraws, estimators). `bank` is ELBO_K over all the redraws' orders.
+    Parameters
+    ----------
+    model, text, passage, of
+        A shipped model scores the passage of this number, out of `of` held-out ones of 256 characters from `text`.
+    orders, redraws, seed
+        The numbers of orders a block to try, how often they are drawn afresh, and what fixes them.
+
+    Returns
+    -------
+    dict
+        Nats, for each of `REGIMES` up to the block size: `exact`, CUBO's limit `exact_cubo`, and `bank`, ELBO_K over
+        the orders of all redraws. `draws` is (regimes, numbers of orders, redraws, `tube.ESTIMATORS`).
     """
     table = _table(model, passages(text, of, windows=SHORT_PASSAGE)[passage], redraws * max(orders))
-    rows, draws, bank = regimes(table.shape[-1]), [], []
-    for steps in rows:
-        rng = generator(seed, "estimators", model.name, passage, steps or 0)
-        weights = tube.weights_from_table(table, orders=redraws * max(orders), steps=steps, rng=rng)
-        bank.append(tube.elbo_k(weights).sum())
-        weights = weights.reshape(len(table), redraws, -1)
-        draws.append(
-            [[rule(weights[..., :count]).sum(0) for rule in ESTIMATORS.values()] for count in orders]
-        )
+    rules, draws, bank = tube.ESTIMATORS.values(), [], []
+    for weights in _redrawn(table, redraws, max(orders), seed, model.name, passage):
+        draws.append([[rule(weights[..., :count]).sum(0) for rule in rules] for count in orders])
+        bank.append(tube.elbo_k(weights.reshape(len(table), -1)).sum())
     return {
-        "exact": recursion.log_likelihoods(table, rows).sum(1),
-        "exact_cubo": recursion.log_likelihoods(2 * table, rows).sum(1) / 2,
+        "exact": recursion.log_likelihoods(table, _regimes(table)).sum(1),
+        "exact_cubo": recursion.log_likelihoods(2 * table, _regimes(table)).sum(1) / 2,
         "bank": np.array(bank),
         "draws": np.array(draws, np.float32).swapaxes(2, 3),
     }
+
+
+@study(name="tube.own_draws", version=1, rtol=1e-3, atol=5e-3)
+def own_draws(
+    *,
+    estimator: Estimator,
+    model: Input,
+    text: Input | Path,
+    passage: int,
+    of: int,
+    orders: Sequence[int],
+    redraws: int,
+    seed: int,
+) -> dict[str, Any]:
+    """Your estimator on the very orders of `estimator_draws`. Taught in :doc:`/notebooks/tube/estimators`.
+
+    Parameters
+    ----------
+    estimator
+        A function from log weights (blocks, orders) to nats (blocks,).
+    model, text, passage, of, orders, redraws, seed
+        As for `estimator_draws`.
+
+    Returns
+    -------
+    dict
+        `draws` has its estimates for the passage in nats, (regimes, numbers of orders, redraws).
+    """
+    table = _table(model, passages(text, of, windows=SHORT_PASSAGE)[passage], redraws * max(orders))
+    draws = []
+    for weights in _redrawn(table, redraws, max(orders), seed, model.name, passage):
+        draws.append([apply_own(estimator, weights[..., :count]).sum(0) for count in orders])
+    return {"draws": np.array(draws)}
 
 
 @study(name="tube.surrogate_draws", version=1, rtol=2e-3, atol=5e-3)
@@ -112,26 +153,34 @@ def surrogate_draws(
     redraws: int,
     seed: int,
 ) -> dict[str, Any]:
-    """One passage's exact value, relative variance of the weights and ARMs' values, block by block; and slacks.
+    """TUBE's slack on one passage, with each surrogate. Taught in :doc:`/notebooks/tube/surrogates`.
 
-    `self_slack` and `window_slack` (numbers of orders, redraws) are the exact slack of a surrogate made of that
-    many orders, for each block or for each window. `splits` (splits, numbers of orders, redraws) is TUBE less
-    the exact value when twice that many orders supply both the surrogate and the estimate.
+    Parameters
+    ----------
+    model, text, passage, of, orders, redraws, seed
+        As for `estimator_draws`, with `orders` counting those in the surrogate.
+    arms, steps
+        The shipped left-to-right models to try as surrogates, and the denoising steps (None for any order).
+
+    Returns
+    -------
+    dict
+        For each block: `exact` (log p), `variance` (of the weights, over p²) and `arms` (log ψ, a row an ARM).
+        `self_slack` and `window_slack` are (numbers of orders, redraws): the slack with a tangent for each block,
+        or each window. `splits` is that of TUBE on twice as many orders, with a first axis for `tube.SPLITS`.
     """
-    tokens = passages(text, of, windows=SHORT_PASSAGE)[passage]
-    table = _table(model, tokens, 2 * redraws * max(orders))
+    tokens, total = passages(text, of, windows=SHORT_PASSAGE)[passage], 2 * redraws * max(orders)
+    table = _table(model, tokens, total)
     exact = recursion.log_likelihood(table, steps=steps)
-    rng = generator(seed, "surrogates", model.name, passage)
-    weights = tube.weights_from_table(table, orders=2 * redraws * max(orders), steps=steps, rng=rng)
+    own_seed = derive_seed(seed, "surrogates", model.name, passage)
+    weights = tube.weights_from_table(table, orders=total, steps=steps, seed=own_seed)
     ratios = weights.reshape(len(table), redraws, -1) - exact[:, None, None]  # so that p = 1
     by_window = ratios.reshape(len(tokens), -1, *ratios.shape[1:]).sum(1)
 
     def slack(log_ratios: np.ndarray) -> np.ndarray:
         return np.array([tube.tangent(0, tube.elbo_k(log_ratios[..., :count])).sum(0) for count in orders])
 
-    splits = [
-        [tube.upper_bound(ratios[..., : 2 * count], form).sum(0) for count in orders] for form in SPLITS
-    ]
+    splits = [[tube.upper_bound(ratios[..., : 2 * n], form).sum(0) for n in orders] for form in tube.SPLITS]
     each_token = np.array([tube.table(shipped(arm), tokens) for arm in arms])
     return {
         "exact": exact,
@@ -154,31 +203,47 @@ def gap_after_training(
     of: int,
     orders: int,
 ) -> dict[str, Any]:
-    """Train an ARM and a model for each block size alike, and score `of` passages with them all.
+    """Train an ARM and block models alike, and score them. Taught in :doc:`/notebooks/tube/likelihood_gap`.
 
-    `elbo`, `lower` and `upper` are (block sizes, `REGIMES`, passages), in nats a character. Up to blocks of 8 the
-    last two are the exact value; beyond, they are ELBO_K and leave-one-out TUBE, and `noise` has their variances.
+    Parameters
+    ----------
+    text, of
+        The text to train on, and how many of its held-out passages of 512 characters to score.
+    block_sizes, updates, batch, seed
+        The block models to train beside the ARM, and the `Recipe` that all share.
+    orders
+        Orders for each block of over 8 tokens. Smaller blocks are scored exactly.
+
+    Returns
+    -------
+    dict
+        Log-likelihoods in nats a character. `arm` is (passages,); `elbo`, `lower` and `upper` are (block sizes,
+        `REGIMES`, passages). The last two are exact, or ELBO_K and leave-one-out TUBE. `noise` has the variances
+        of their means over draws of orders, (block sizes, `REGIMES`, 2).
     """
     windows = passages(text, of)  # first, so that too short a text is refused before any training
     arm, *models = trained(text, [Recipe(size, updates, seed, batch) for size in (1, *block_sizes)])
     tokens, characters = windows.reshape(-1, CONTEXT), windows[0].size
-    values = np.zeros((3, len(models), len(REGIMES), of))
+    totals = np.zeros((3, len(models), len(REGIMES), of))
     noise = np.zeros((len(models), len(REGIMES), 2))
     for index, model in enumerate(models):
         if model.block_size <= LARGEST_TABLED_BLOCK:
-            for part in np.array_split(np.arange(of), -(-of // 32)):
-                table = tube.table(model, windows[part].reshape(-1, CONTEXT))
-                exact = recursion.log_likelihoods(table, REGIMES)
-                found = np.array(
-                    [[recursion.exact_elbo(table, steps=steps) for steps in REGIMES], exact, exact]
-                )
-                values[:, index][..., part] = found.reshape(3, len(REGIMES), len(part), -1).sum(-1)
+            parts = np.split(windows, range(PASSAGES_AT_ONCE, of, PASSAGES_AT_ONCE))
+            totals[:, index] = np.concatenate([_exact_totals(model, part) for part in parts], -1)
             continue
         for row, steps in enumerate(REGIMES):
             bracket = tube.bounds(model, tokens, steps=steps, orders=orders, seed=seed)
-            values[:, index, row] = np.reshape(
-                [bracket.total("ELBO"), bracket.lower, bracket.upper], (3, of, -1)
-            ).sum(-1)
+            by_window = np.array([bracket.total("ELBO"), bracket.lower, bracket.upper])
+            totals[:, index, row] = by_window.reshape(3, of, -1).sum(-1)
             noise[index, row] = [bracket.variances[end].sum() / tokens.size**2 for end in bracket.ends]
-    named = dict(zip(("elbo", "lower", "upper"), (values / characters).astype(np.float32), strict=True))
-    return {"arm": tube.exact(arm, tokens).reshape(of, -1).sum(1) / characters, **named, "noise": noise}
+    elbo, lower, upper = (totals / characters).astype(np.float32)
+    by_arm = tube.exact(arm, tokens).reshape(of, -1).sum(1) / characters
+    return {"arm": by_arm, "elbo": elbo, "lower": lower, "upper": upper, "noise": noise}
+
+
+def _exact_totals(model: tube.BlockTransformer, windows: np.ndarray) -> np.ndarray:
+    """The ELBO, and the exact value as both ends of a bracket: (3, `REGIMES`, passages), in nats."""
+    table = tube.table(model, windows.reshape(-1, CONTEXT))
+    elbo = [recursion.exact_elbo(table, steps=steps) for steps in REGIMES]
+    exact = recursion.log_likelihoods(table, REGIMES)
+    return np.array([elbo, exact, exact]).reshape(3, len(REGIMES), len(windows), -1).sum(-1)

@@ -1,8 +1,4 @@
-"""Training the small block models and their ARM, and the recipes of the shipped weights.
-
-A network this small leaves a GPU idle between launches. So each run's step is captured as a CUDA graph on a
-stream of its own, and `train_together` keeps several runs in flight. On a CPU the same step runs directly.
-"""
+"""Training the small block models and their left-to-right model, and the recipes of the shipped weights."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -11,30 +7,40 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.base.seeds import derive_seed
+from assaybook.datasets.tube import CONTEXT, split
 from assaybook.lab import project, trials
 from assaybook.lab.grid import fresh
 from assaybook.lab.inputs import Input
 from assaybook.lab.training import resumable, seeded
-from assaybook.studies.tube_text import CONTEXT, split
-from assaybook.tube.network import BlockTransformer, Shape
-from assaybook.tube.sampling import sample
+from assaybook.tube import BlockTransformer, Shape, sample
 from assaybook.tube.text import letter_ids
+from assaybook.tube.training import Trainer
+
+__all__ = ["Recipe", "trained"]
 
 SHIPPED_STEPS = 32_000
 WARM_UP = 100
-STEPS_BEFORE_CAPTURE = 3
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """One training run. The rate warms up, stays flat, and falls to zero over the second half."""
+    """The settings of one training run. Taught in :doc:`/notebooks/tube/likelihood_gap`.
+
+    Attributes
+    ----------
+    block_size
+        Tokens in a block: a divisor of 64. With 1 the model is a left-to-right one.
+    steps, batch
+        Updates of the weights, and the windows of 64 characters in each.
+    seed
+        Fixes the initial weights, the batches and their masks.
+    rate, decay
+        AdamW's highest learning rate, and its weight decay.
+    """
 
     block_size: int
     steps: int
@@ -44,97 +50,43 @@ class Recipe:
     decay: float = 0.05
 
     def rate_at(self, step: int) -> float:
+        """The schedule, which warms up, stays flat, and falls to zero over the second half.
+
+        Parameters
+        ----------
+        step
+            The number of an update, from 0.
+
+        Returns
+        -------
+        float
+            Its learning rate.
+        """
         rising = (step + 1) / min(WARM_UP, 1 + self.steps // 10)
         return self.rate * min(rising, 1.0, 2 * (1 - step / self.steps))
 
 
-def masked_loss(model: BlockTransformer, clean: Tensor, noise: Tensor) -> Tensor:
-    """An unbiased estimate of the any-order negative ELBO per token.
-
-    Each block has k of its L positions masked, with k uniform on 1..L, and their losses weigh L/k.
-    `noise` is uniform, (batch, blocks, L + 1): its last column picks the position whose value is the threshold.
-    """
-    size = model.block_size
-    threshold = noise.gather(-1, (noise[..., size:] * size).long())
-    masked = noise[..., :size] <= threshold
-    weight = (masked * size / masked.sum(-1, keepdim=True)).flatten()
-    logits = model.doubled(clean.masked_fill(masked.flatten(1), model.mask_id), clean)
-    return -(
-        functional.log_softmax(logits.float(), -1).gather(-1, clean[..., None]).flatten() * weight
-    ).mean()
-
-
-class Run:
-    """A model in training on the windows `rows`. A step's batch follows from the seed and the step alone."""
-
-    def __init__(self, recipe: Recipe, rows: Tensor, model: BlockTransformer | None = None) -> None:
-        self.recipe, self.rows, device = recipe, rows, rows.device
-        with seeded(recipe.seed, "initial weights"):
-            self.model = (model or BlockTransformer(Shape(recipe.block_size))).to(device)
-        self.stream = torch.cuda.Stream(device) if rows.is_cuda else None
-        self.graph: torch.cuda.CUDAGraph | None = None
-        self.rng = torch.Generator(device)
-        self.rate = torch.zeros((), device=device)
-        self.chosen = torch.zeros(recipe.batch, dtype=torch.long, device=device)
-        self.noise = torch.zeros(
-            recipe.batch, CONTEXT // recipe.block_size, recipe.block_size + 1, device=device
-        )
-        self.optimiser = torch.optim.AdamW(
-            self.model.parameters(),
-            betas=(0.9, 0.98),
-            weight_decay=recipe.decay,
-            fused=True,
-            capturable=rows.is_cuda,
-        )
-
-    def steps(self, checkpoint: Path | None) -> Iterator[None]:
-        """Launch one step each time this is advanced, which must happen on `self.stream`."""
-        parts = {"model": self.model, "optimiser": self.optimiser}
-        remaining = resumable(self.recipe.steps, parts, checkpoint=checkpoint, settings=asdict(self.recipe))
-        for taken, step in enumerate(remaining):
-            self.rng.manual_seed(derive_seed(self.recipe.seed, "batch", step))
-            self.chosen.random_(len(self.rows), generator=self.rng)
-            self.noise.uniform_(generator=self.rng)
-            self.optimiser.param_groups[0]["lr"] = self.rate.fill_(self.recipe.rate_at(step))
-            if self.stream is not None and taken == STEPS_BEFORE_CAPTURE:
-                self.graph = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self.graph, stream=self.stream):
-                    self._step()
-            (self.graph.replay if self.graph else self._step)()
-            yield
-
-    def _step(self) -> None:
-        with (
-            torch.autocast("cuda", torch.bfloat16, cache_enabled=False)
-            if self.stream
-            else torch.enable_grad()
-        ):
-            loss = masked_loss(self.model, self.rows[self.chosen], self.noise)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-
-
-def train_together(runs: Sequence[Run], checkpoints: Sequence[Path | None]) -> None:
-    """Advance every run in turn until all are finished."""
-    on_gpu = any(run.stream is not None for run in runs)
-    if on_gpu:
-        torch.cuda.synchronize()
-    rounds = itertools.zip_longest(*map(_on_own_stream, runs, checkpoints, strict=True))
-    for _ in progress(rounds, "training", total=max((run.recipe.steps for run in runs), default=0)):
-        pass
-    if on_gpu:
-        torch.cuda.synchronize()
-
-
-def _on_own_stream(run: Run, checkpoint: Path | None) -> Iterator[None]:
-    steps, finished = run.steps(checkpoint), object()
+def training_run(
+    model: BlockTransformer, recipe: Recipe, rows: torch.Tensor, checkpoint: Path | None = None
+) -> Iterator[None]:
+    """Launch one update of `model` on the windows `rows` each time this is advanced, resuming from `checkpoint`."""
+    trainer = Trainer(model.to(rows.device), rows, batch=recipe.batch, decay=recipe.decay, seed=recipe.seed)
+    parts = {"model": model, "optimiser": trainer.optimiser}
+    remaining = resumable(recipe.steps, parts, checkpoint=checkpoint, settings=asdict(recipe))
     while True:
-        with torch.cuda.stream(run.stream):
-            if next(steps, finished) is finished:
-                return
+        with torch.cuda.stream(trainer.stream):  # checkpoints, too, are read and written on it
+            if (step := next(remaining, None)) is None:
+                break
+            trainer.launch(step, recipe.rate_at(step))
         yield
+    trainer.wait()
+
+
+def train_together(runs: Sequence[Iterator[None]], steps: int) -> None:
+    """Advance every run in turn, which keeps a GPU busy, until the longest has taken its `steps`."""
+    with seeded(0):  # a checkpoint restores torch's global generators, and this puts them back
+        for _ in progress(itertools.zip_longest(*runs), "training", total=steps):
+            pass
 
 
 def weights_path(text: Input | Path, recipe: Recipe) -> Path:
@@ -143,39 +95,51 @@ def weights_path(text: Input | Path, recipe: Recipe) -> Path:
     return project.cache_folder() / "tube" / f"{trials.key('weights', 1, run)}.safetensors"
 
 
-def trained(text: Input | Path | str, recipes: Sequence[Recipe]) -> list[BlockTransformer]:
-    """The models of `recipes` on the training lines of `text`: from the cache, resumed, or trained anew."""
+def trained(
+    text: Input | Path | str, recipes: Sequence[Recipe], *, device: str | torch.device | None = None
+) -> list[BlockTransformer]:
+    """Train letter models, or take them from the cache. Taught in :doc:`/notebooks/tube/likelihood_gap`.
+
+    Parameters
+    ----------
+    text
+        A UTF-8 file of many lines, of which 18 in every 20 are trained on.
+    recipes
+        One `Recipe` a model. A run that was killed resumes from its last checkpoint.
+    device
+        Where to train, such as "cpu". None or "auto" is a CUDA GPU if there is one.
+
+    Returns
+    -------
+    list of BlockTransformer
+        The models, on that device, in the order of `recipes`.
+    """
     text = text if isinstance(text, Input) else Path(text)
-    device, paths = choose_device(), [weights_path(text, recipe) for recipe in recipes]
-    missing = {
-        path: recipe for path, recipe in zip(paths, recipes, strict=True) if fresh() or not path.exists()
-    }
-    if missing:
+    device, paths = choose_device(device), [weights_path(text, recipe) for recipe in recipes]
+    wanted = dict(zip(paths, recipes, strict=True))
+    if missing := {path: recipe for path, recipe in wanted.items() if fresh() or not path.exists()}:
         if len(ids := letter_ids(split(text, "train"))) < CONTEXT:
             raise InputError(f"the training lines hold {len(ids)} characters, and one window needs {CONTEXT}")
         rows = torch.from_numpy(ids).to(device).unfold(0, CONTEXT, 1)
-        runs = [Run(recipe, rows) for recipe in missing.values()]
-        train_together(runs, [path.with_suffix(".checkpoint") for path in missing])
-        for path, run in zip(missing, runs, strict=True):
-            run.model.save(path)
+        models, runs = {}, []
+        for path, recipe in missing.items():
+            models[path] = BlockTransformer(Shape(recipe.block_size), seed=recipe.seed)
+            runs.append(training_run(models[path], recipe, rows, path.with_suffix(".checkpoint")))
+        train_together(runs, max(recipe.steps for recipe in missing.values()))
+        for path, model in models.items():
+            model.save(path)
             path.with_suffix(".checkpoint").unlink(missing_ok=True)
-    return [BlockTransformer.load(path).to(device) for path in paths]
+    return [BlockTransformer.load(path, device=device) for path in paths]
 
 
 def fine_tuned(
-    arm: BlockTransformer,
-    target: BlockTransformer,
-    *,
-    samples: int = 32_768,
-    steps: int = 1000,
-    seed: int = 0,
+    arm: BlockTransformer, target: BlockTransformer, *, samples: int = 32_768, steps: int = 1000
 ) -> BlockTransformer:
-    """A copy of `arm`, trained further on windows drawn from `target`."""
-    device = choose_device()
+    """A copy of `arm`, trained further on windows drawn from `target`, on the device of `target`."""
     student = BlockTransformer(arm.shape, name=f"{arm.name}, fine-tuned")
     student.load_state_dict(arm.state_dict())
-    rows = sample(target.to(device), samples, seed=seed).to(device)
-    train_together([Run(Recipe(1, steps, seed, rate=1e-3), rows, student)], [None])
+    rows = sample(target, samples).to(target.embedding.device)
+    train_together([training_run(student, Recipe(1, steps, rate=1e-3), rows)], steps)
     return student.eval()
 
 
@@ -188,5 +152,6 @@ def _shipped_fine_tuned(block_size: int, target: Path) -> None:
     fine_tuned(arm, model).save(target)
 
 
+# The recipes that data/registry/tube.toml names.
 arm, block4, block8, block16 = (partial(_shipped, size) for size in (1, 4, 8, 16))
 arm_tuned4, arm_tuned8, arm_tuned16 = (partial(_shipped_fine_tuned, size) for size in (4, 8, 16))

@@ -13,7 +13,10 @@ from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.pretrained import loading, require_weights
 from assaybook.tube.models import DoubledModel, MaskedModel
+from assaybook.tube.network import BlockTransformer
 from assaybook.tube.text import special_tokens
+
+__all__ = ["bd3lm", "causal_lm", "dream", "llada", "masked_lm", "mdlm"]
 
 Later = Literal["masked", "cut"]
 Precision = Literal["float32", "bfloat16", "float16"]
@@ -36,13 +39,31 @@ class _MaskedLM(MaskedModel):
             return super()._logits_at(ids, row, column)
         with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][row, column],)):
             logits = network(input_ids=ids).logits
-        return (
-            logits if logits.ndim == 2 else logits[row, column]
-        )  # some heads use the weights without a call
+        # Some heads use the output layer's weights without calling it, and so give every position.
+        return logits if logits.ndim == 2 else logits[row, column]
 
 
 def masked_lm(network: Any, tokenizer: Any, *, block_size: int, later: Later = "masked") -> MaskedModel:
-    """BERT and its relatives, with the tokenizer's special tokens around each window."""
+    """The block model of BERT or a relative, with the tokenizer's special tokens around each window.
+
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    tokenizer
+        Its Hugging Face tokenizer, which must have a mask token.
+    block_size
+        Tokens in a block.
+    later
+        Whether the blocks after the current one are "masked" or "cut" off.
+
+    Returns
+    -------
+    MaskedModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
+    """
     if (mask := tokenizer.mask_token_id) is None:
         raise InputError("the tokenizer has no mask token, so this is not a masked language model")
     prefix, suffix = special_tokens(tokenizer)
@@ -61,7 +82,22 @@ def masked_lm(network: Any, tokenizer: Any, *, block_size: int, later: Later = "
 
 
 def bd3lm(network: Any, *, block_size: int | None = None) -> DoubledModel:
-    """BD3-LM: `[noisy; clean]` at twice the model's length, with zero timesteps. The block size is its own."""
+    """The block model of BD3-LM, which reads `[noisy; clean]` at twice its length, with zero timesteps.
+
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    block_size
+        If given, it must be the one that the checkpoint was built for.
+
+    Returns
+    -------
+    DoubledModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
+    """
     config = _timeless(network)
     if block_size not in (None, config.block_size):
         raise InputError(f"this checkpoint was built for blocks of {config.block_size}, not {block_size}")
@@ -77,7 +113,24 @@ def bd3lm(network: Any, *, block_size: int | None = None) -> DoubledModel:
 
 
 def mdlm(network: Any, *, block_size: int, later: Later = "masked") -> MaskedModel:
-    """MDLM: fully bidirectional, with zero timesteps; the mask is the last id."""
+    """The block model of MDLM: fully bidirectional, with zero timesteps, and the last id as the mask.
+
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    block_size
+        Tokens in a block.
+    later
+        Whether the blocks after the current one are "masked" or "cut" off.
+
+    Returns
+    -------
+    MaskedModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
+    """
     config = _timeless(network)
     return MaskedModel(
         lambda ids: _with_zero_time(network, ids),
@@ -91,7 +144,24 @@ def mdlm(network: Any, *, block_size: int, later: Later = "masked") -> MaskedMod
 
 
 def llada(network: Any, *, block_size: int, later: Later = "masked") -> MaskedModel:
-    """LLaDA, with no guidance: token ids in, unshifted logits out."""
+    """The block model of LLaDA, with no guidance: token ids in, unshifted logits out.
+
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    block_size
+        Tokens in a block.
+    later
+        Whether the blocks after the current one are "masked" or "cut" off.
+
+    Returns
+    -------
+    MaskedModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
+    """
     mask = getattr(network.config, "mask_token_id", LLADA_MASK)
     context = getattr(network.config, "max_sequence_length", None)
     return MaskedModel(
@@ -100,9 +170,25 @@ def llada(network: Any, *, block_size: int, later: Later = "masked") -> MaskedMo
 
 
 def dream(network: Any, tokenizer: Any = None, *, block_size: int, later: Later = "masked") -> MaskedModel:
-    """Dream: the output at i − 1 predicts position i, so a start token goes before each window.
+    """The block model of Dream. Its output at i − 1 predicts position i, so a start token goes before each window.
 
-    It is the tokenizer's, as in Dream's own evaluation; the configuration names another.
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    tokenizer
+        It supplies the start token, as in Dream's own evaluation. With None, the configuration's is used.
+    block_size
+        Tokens in a block.
+    later
+        Whether the blocks after the current one are "masked" or "cut" off.
+
+    Returns
+    -------
+    MaskedModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
     """
     config = network.config
     start = getattr(tokenizer, "bos_token_id", None)
@@ -127,9 +213,21 @@ def dream(network: Any, tokenizer: Any = None, *, block_size: int, later: Later 
 
 
 def causal_lm(network: Any, tokenizer: Any = None) -> DoubledModel:
-    """A left-to-right model such as GPT-2, in one pass a window: a baseline or surrogate.
+    """A left-to-right model such as GPT-2, with blocks of 1 and one pass a window: a baseline or a surrogate.
 
-    Each window follows the start token or, if there is none, the end token.
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    network
+        The loaded network. The work runs on its device.
+    tokenizer
+        Its Hugging Face tokenizer. Each window follows the start token or, if there is none, the end token.
+
+    Returns
+    -------
+    DoubledModel
+        The model, for `tube.exact`, `tube.bounds` and `tube.evaluate`.
     """
     config = network.config
     places = [(config, "bos"), (tokenizer, "bos"), (tokenizer, "eos"), (config, "eos")]
@@ -155,17 +253,42 @@ def load(
     later: Later = "masked",
     trust_remote_code: bool = False,
     precision: Precision = "float32",
-    device: str | None = None,
-) -> tuple[MaskedModel | DoubledModel, Any]:
-    """The model and tokenizer of a checkpoint on the Hugging Face hub or in a folder.
+    device: str | torch.device | None = None,
+) -> tuple[MaskedModel | DoubledModel | BlockTransformer, Any]:
+    """The model and the tokenizer of a checkpoint. One that lacks a weight is refused.
 
-    BD3-LM, MDLM and LLaDA come with their own Python code, which runs only if `trust_remote_code` is True.
-    BD3-LM and left-to-right models have a block size of their own; the others default to 4. Weights are used at
-    `precision`, however they were saved. A checkpoint that lacks a weight is refused.
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Parameters
+    ----------
+    name
+        A name on the Hugging Face hub, a folder, or a `.safetensors` file from `BlockTransformer.save`.
+    block_size
+        Tokens in a block. BD3-LM, left-to-right models and a `BlockTransformer` have their own. Others default to 4.
+    later
+        Whether a bidirectional model gets the blocks after the current one "masked" or "cut" off.
+    trust_remote_code
+        BD3-LM, MDLM and LLaDA come with their own Python code, which runs only if this is True.
+    precision
+        The type in which the weights are used, however they were saved. A `BlockTransformer` always uses float32.
+    device
+        Where the weights go, such as "cpu". None or "auto" is a CUDA GPU if there is one.
+
+    Returns
+    -------
+    model : BlockModel
+        For `exact`, `bounds` and `evaluate`.
+    tokenizer
+        Its Hugging Face tokenizer; None for a `BlockTransformer`.
     """
     target = choose_device(device)
     if precision not in get_args(Precision):
         raise unknown("precision", precision, get_args(Precision))
+    if str(name).endswith(".safetensors"):
+        saved = BlockTransformer.load(name, device=target)
+        if block_size not in (None, saved.block_size):
+            raise InputError(f"{saved.name} was trained for blocks of {saved.block_size}, not {block_size}")
+        return saved, None
     with loading(name) as library:
         config, _ = library.PretrainedConfig.get_config_dict(str(name))
         family = str(config.get("model_type", "")).lower()

@@ -7,31 +7,82 @@ them all with the exact value.
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from assaybook.base.checks import as_floats, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
+from assaybook.base.own import own_name
 
+Estimator = Callable[[np.ndarray], np.ndarray]
 Split = Literal["leave-one-out", "half", "swapped"]
+#: The ways in which `upper_bound` can take its surrogate from the sampled orders themselves.
 SPLITS = ("leave-one-out", "half", "swapped")
 JACKKNIFE_GROUPS = 8
 
 
 def elbo(log_weights: Any) -> np.ndarray:
-    """The mean log weight: unbiased for the evidence lower bound."""
+    """The mean log weight, which is unbiased for the evidence lower bound (ELBO).
+
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
+    """
     return _checked(log_weights).mean(-1)
 
 
 def elbo_k(log_weights: Any) -> np.ndarray:
-    """The log of the mean weight: a lower bound that rises to log p with more orders (Burda et al. 2016)."""
+    """The log of the mean weight: a lower bound that rises to log p with more orders (Burda et al. 2016).
+
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
+
+    Examples
+    --------
+    >>> float(np.exp(elbo_k(np.log([0.1, 0.3]))).round(6))
+    0.2
+    """
     return _log_mean(_checked(log_weights))
 
 
 def tangent(log_estimate: Any, log_surrogate: Any) -> np.ndarray:
-    """log ψ + p̂/ψ − 1, the tangent to the logarithm at ψ. Past the range of float64 it is +inf, with a warning.
+    """log ψ + p̂/ψ − 1: the tangent to the logarithm at the surrogate ψ, read at the estimate p̂.
 
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    log_estimate
+        log p̂, in nats: a number or an array.
+    log_surrogate
+        log ψ, in a shape that broadcasts against `log_estimate`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats. Past the range of float64 a value is +inf, with a warning.
+
+    Examples
+    --------
     >>> float(tangent(np.log(0.5), np.log(0.5)).round(4))
     -0.6931
     """
@@ -46,11 +97,25 @@ def tangent(log_estimate: Any, log_surrogate: Any) -> np.ndarray:
 def upper_bound(log_weights: Any, surrogate: Split | Any = "leave-one-out") -> np.ndarray:
     """TUBE (Ivanov et al. 2026): unbiased for log ψ + p/ψ − 1, which is at least log p.
 
-    The surrogate ψ must not depend on the orders that estimate p. It is an array of log ψ, one for each block,
-    or the mean weight of other orders: "half" takes ψ from the first half and p from the second, "swapped"
-    averages that with its mirror image, and "leave-one-out" averages over each order against all the others.
-    The last has half the slack of the other two.
+    Taught in :doc:`/notebooks/tube/surrogates`.
 
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+    surrogate
+        The guess ψ, which must not depend on the orders that estimate p. Give an array of log ψ, one for each block,
+        or take it from other orders. "half" takes ψ from the first half and p from the second, and "swapped"
+        averages that with its mirror image. "leave-one-out" averages over each order against all the others, and
+        has half the slack of those two.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
+
+    Examples
+    --------
     >>> float(upper_bound(np.log([0.1, 0.2, 0.3, 0.6])).round(6))
     -1.010649
     """
@@ -76,13 +141,45 @@ def upper_bound(log_weights: Any, surrogate: Split | Any = "leave-one-out") -> n
 
 
 def cubo(log_weights: Any, *, power: float = 2.0) -> np.ndarray:
-    """(1/β) log mean wᵝ (Dieng et al. 2017). Its limit bounds log p from above; the estimate is biased down."""
+    """The χ upper bound (1/β) log mean wᵝ (Dieng et al. 2017).
+
+    Its limit bounds log p from above, but the estimate is biased down.
+    Taught in :doc:`/notebooks/tube/estimators`.
+
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+    power
+        The exponent β, at least 1.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
+    """
     power = real_number(power, "power", low=1)
     return _log_mean(power * _checked(log_weights)) / power
 
 
 def tvo(log_weights: Any, *, partitions: int = 50) -> np.ndarray:
-    """The right Riemann sum of the thermodynamic integral (Masrani et al. 2019); self-normalised, so biased."""
+    """The thermodynamic variational objective, as a right Riemann sum (Masrani et al. 2019).
+
+    Its limit bounds log p from above, but the weights are normalised by their own sum, so the estimate is biased.
+    Taught in :doc:`/notebooks/tube/estimators`.
+
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+    partitions
+        Terms of the sum. Fewer overshoot the integral by more.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
+    """
     weights = _checked(log_weights)
     top, total = weights.max(-1), np.zeros(weights.shape[:-1])
     with np.errstate(invalid="ignore"):
@@ -95,9 +192,22 @@ def tvo(log_weights: Any, *, partitions: int = 50) -> np.ndarray:
 
 
 def is_vg_b(log_weights: Any, *, pairs: int = 2) -> np.ndarray:
-    """mean log Xᵢ + log mean(Yᵢ/Xᵢ), over pairs of group means (Struski et al. 2023); biased down.
+    """mean log X + log mean(Y/X), over pairs of groups of orders with mean weights X and Y (Struski et al. 2023).
 
-    The orders are dealt into 2 × `pairs` groups, as evenly as their number allows.
+    Its limit bounds log p from above, but the estimate is biased down.
+    Taught in :doc:`/notebooks/tube/estimators`.
+
+    Parameters
+    ----------
+    log_weights
+        log p(block | order) in nats, with independent orders along the last axis, such as (blocks, orders).
+    pairs
+        The orders are dealt into 2 × `pairs` groups, as evenly as their number allows.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, in the shape of `log_weights` without its last axis.
     """
     weights = _checked(log_weights, at_least=2 * whole_number(pairs, "pairs"))
     means = np.stack([_log_mean(group) for group in np.array_split(weights, 2 * pairs, axis=-1)], -1)
@@ -106,7 +216,45 @@ def is_vg_b(log_weights: Any, *, pairs: int = 2) -> np.ndarray:
         return np.where(np.isneginf(x).any(-1), np.inf, x.mean(-1) + _log_mean(y - x))
 
 
-def order_variance(estimator: Callable[[np.ndarray], np.ndarray], log_weights: np.ndarray) -> np.ndarray:
+#: Every estimator by its name in tables, as a function of log weights. "TUBE" is the paper's split into halves.
+ESTIMATORS: dict[str, Estimator] = {
+    "CUBO": cubo,
+    "TVO": tvo,
+    "IS-VG-B": is_vg_b,
+    "TUBE": partial(upper_bound, surrogate="half"),
+    "TUBE, leave-one-out": upper_bound,
+    "ELBO_K": elbo_k,
+    "ELBO": elbo,
+}
+
+
+def apply_own(estimator: Estimator, log_weights: np.ndarray) -> np.ndarray:
+    """A user's estimator on log weights (..., orders), with its answer checked.
+
+    It gets a copy with the two axes (blocks, orders), so that it need not handle more, and may overwrite it.
+    """
+    name = f"the estimator {own_name(estimator)!r}"
+    rows = log_weights.reshape(-1, log_weights.shape[-1]).copy()
+    try:
+        returned = estimator(rows)
+    except Exception as error:
+        raise InputError(
+            f"{name} failed on log weights of shape {rows.shape}: {type(error).__name__}: {error}"
+        ) from error
+    if returned is None:
+        raise InputError(f"{name} returned None, and must return one value for each block")
+    values = as_floats(returned, f"the result of {name}")
+    if values.shape != (len(rows),):
+        raise InputError(
+            f"for log weights of shape {rows.shape}, which is (blocks, orders), {name} must return one value for "
+            f"each block, in the shape {(len(rows),)}, not {values.shape}; reduce along axis=-1"
+        )
+    if np.isnan(values).any():
+        raise InputError(f"{name} returned NaN for {np.isnan(values).sum():,} of {len(values):,} blocks")
+    return values.astype(np.float64).reshape(log_weights.shape[:-1])
+
+
+def order_variance(estimator: Estimator, log_weights: np.ndarray) -> np.ndarray:
     """The variance of an estimator over draws of orders, by a grouped jackknife; inf if there are too few."""
     groups = min(JACKKNIFE_GROUPS, log_weights.shape[-1])
     group = np.arange(log_weights.shape[-1]) % groups

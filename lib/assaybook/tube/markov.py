@@ -11,9 +11,24 @@ from assaybook.tube.models import MaskedModel
 
 
 def markov_chain(initial: Any, transition: Any, *, block_size: int) -> MaskedModel:
-    """The block model of a chain on the states 0..V − 1, with mask id V.
+    """A block model whose denoiser gives the true conditionals of a Markov chain.
 
     Every permutation gives a sequence its true probability, so the any-order model is the chain itself.
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    initial
+        The positive chance of each first state, (states,).
+    transition
+        The positive chance of going from the row's state to the column's, (states, states).
+    block_size
+        Tokens in a block.
+
+    Returns
+    -------
+    MaskedModel
+        Its tokens are the states 0 to V − 1, and its mask id is V.
     """
     start, step = as_array(initial, "initial", ndim=1), as_array(transition, "transition", ndim=2)
     states = len(start)

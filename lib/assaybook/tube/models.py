@@ -24,7 +24,23 @@ TOKENS_AT_ONCE = {"cpu": 2**12, "other": 2**16}
 
 
 class BlockModel(Protocol):
-    """The interface of all models. `vocabulary` and `context`, the longest sequence, are None if unknown."""
+    """What every model has. Implement it to score a network in your own way, such as with a key-value cache.
+
+    Taught in :doc:`/book/manual/tube`.
+
+    Attributes
+    ----------
+    name
+        What reports call the model.
+    block_size
+        Tokens in a block.
+    mask_id
+        The id that stands for a masked position.
+    vocabulary
+        The number of token ids, or None if it is unknown.
+    context
+        The longest sequence, in tokens, or None if it is unknown.
+    """
 
     name: str
     block_size: int
@@ -37,10 +53,22 @@ class BlockModel(Protocol):
         """About how many scores one call of `score` should ask for."""
 
     def score(self, tokens: Tensor, revealed: Tensor, first: int = 0) -> Tensor:
-        """The log-probability of the true token at each masked position, and zero at each revealed one.
+        """Score the masked positions of some blocks. `exact` and `bounds` call this.
 
-        `tokens` is (sequences, length). `revealed` is (sequences, blocks, passes, block size), for the blocks
-        from number `first` on, and is True past the end of the text. The result has its shape.
+        Parameters
+        ----------
+        tokens
+            The true ids, (sequences, length).
+        revealed
+            Which positions each pass shows, (sequences, blocks, passes, block size). It is True past the text's end.
+        first
+            The number of the block with which `revealed` begins.
+
+        Returns
+        -------
+        torch.Tensor
+            On the CPU, in the shape of `revealed`: the log-probability of the true token at each masked position, and
+            zero at each revealed one.
         """
 
 
@@ -78,6 +106,7 @@ class _Denoiser:
 
     @property
     def end_id(self) -> int | None:
+        """The id with which the tokenizer ends a text, or None."""
         return getattr(self.tokenizer, "eos_token_id", None)
 
     @cached_property
@@ -148,6 +177,8 @@ class _Denoiser:
 class MaskedModel(_Denoiser):
     """A block model made of any denoiser, at one pass for each block and set of revealed positions.
 
+    Taught in :doc:`/book/manual/tube`.
+
     Parameters
     ----------
     denoiser
@@ -165,6 +196,8 @@ class MaskedModel(_Denoiser):
         Ids put around every input and never scored, such as BERT's [CLS] and [SEP].
     context
         The longest sequence that the denoiser takes, without prefix and suffix.
+    name
+        What reports call the model; by default the denoiser's name.
     module
         The network behind a denoiser that is a plain function. It gives the device and the weights' hash, and its
         dropout is switched off.
@@ -194,6 +227,23 @@ class MaskedModel(_Denoiser):
         self.prefix, self.suffix = (torch.tensor([[*ids]], dtype=torch.long) for ids in (prefix, suffix))
 
     def score(self, tokens: Tensor, revealed: Tensor, first: int = 0) -> Tensor:
+        """Score the masked positions of some blocks. `exact` and `bounds` call this.
+
+        Parameters
+        ----------
+        tokens
+            The true ids, (sequences, length).
+        revealed
+            Which positions each pass shows, (sequences, blocks, passes, block size). It is True past the text's end.
+        first
+            The number of the block with which `revealed` begins.
+
+        Returns
+        -------
+        torch.Tensor
+            On the CPU, in the shape of `revealed`: the log-probability of the true token at each masked position, and
+            zero at each revealed one.
+        """
         scores = torch.zeros(revealed.shape, dtype=torch.float64)
         count, length = tokens.shape
         lead = self.prefix.shape[1]
@@ -222,10 +272,25 @@ class MaskedModel(_Denoiser):
 
 
 class DoubledModel(_Denoiser):
-    """A block model whose one pass serves every block: `denoiser(noisy, clean)` gives the noisy copy's logits.
+    """A block model whose one pass serves every block, because it sees a noisy and a clean copy of the text.
 
-    The denoiser's attention mask must show a noisy token only its own noisy block and earlier clean blocks.
-    Inputs are padded with masks to whole blocks, or to all of `context` if `fixed_length` is set.
+    Taught in :doc:`/book/manual/tube`.
+
+    Parameters
+    ----------
+    denoiser
+        `denoiser(noisy, clean)` maps two arrays of ids (batch, length) to the noisy copy's logits (batch, length,
+        vocabulary). Its attention must show a noisy token only its own noisy block and the earlier clean blocks.
+    mask_id
+        The id that stands for a masked position. Its logit, if it has one, is left out of the softmax.
+    block_size
+        Tokens in a block, at most 64.
+    context
+        The longest sequence that the denoiser takes.
+    fixed_length
+        True pads every input with masks to all of `context`, and False only to whole blocks.
+    name, module, tokenizer
+        As for `MaskedModel`.
     """
 
     def __init__(
@@ -244,6 +309,23 @@ class DoubledModel(_Denoiser):
         self.length = whole_number(context, "context") if fixed_length else None
 
     def score(self, tokens: Tensor, revealed: Tensor, first: int = 0) -> Tensor:
+        """Score the masked positions of some blocks. `exact` and `bounds` call this.
+
+        Parameters
+        ----------
+        tokens
+            The true ids, (sequences, length).
+        revealed
+            Which positions each pass shows, (sequences, blocks, passes, block size). It is True past the text's end.
+        first
+            The number of the block with which `revealed` begins.
+
+        Returns
+        -------
+        torch.Tensor
+            On the CPU, in the shape of `revealed`: the log-probability of the true token at each masked position, and
+            zero at each revealed one.
+        """
         scores = torch.zeros(revealed.shape, dtype=torch.float64)
         size = self.block_size
         padding = self.length - tokens.shape[1] if self.length else -tokens.shape[1] % size

@@ -15,8 +15,10 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn import functional
 
+from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
+from assaybook.base.seeds import derive_seed
 
 FORMAT = "assaybook-block-transformer-1"
 REACH = 3  # a position's input also embeds this many tokens on each side
@@ -27,7 +29,25 @@ CHUNK_TOKENS = {"cpu": 2**11, "other": 2**18}
 
 @dataclass(frozen=True)
 class Shape:
-    """The sizes of a `BlockTransformer`. Tokens are 0 to `symbols` − 1, and the mask is `symbols`."""
+    """The sizes of a `BlockTransformer`. The defaults are those of the book's letter models.
+
+    Taught in :doc:`/notebooks/tube/likelihood_gap`.
+
+    Attributes
+    ----------
+    block_size
+        Tokens in a block, which must divide `context`. With 1 the model is a left-to-right one.
+    symbols
+        The number of different tokens. Their ids are 0 to `symbols` − 1, and the mask's is `symbols`.
+    context
+        The longest sequence, in tokens.
+    layers
+        Transformer layers.
+    width
+        Features of each position.
+    heads
+        Attention heads in each layer.
+    """
 
     block_size: int
     symbols: int = 27
@@ -64,14 +84,27 @@ class Layer(nn.Module):
 
 
 class BlockTransformer(nn.Module):
-    """A block model with a prefix cache. `notebooks/tube/likelihood_gap.ipynb` trains and compares these."""
+    """A small transformer that is a `BlockModel`, and computes the blocks before the current one only once.
+
+    Like any torch module it is made on the CPU, and moved with `to`.
+    Taught in :doc:`/notebooks/tube/likelihood_gap`.
+
+    Parameters
+    ----------
+    shape
+        Its sizes.
+    name
+        What reports call it.
+    seed
+        Fixes the initial weights.
+    """
 
     phase: Tensor
     offsets: Tensor
     vocabulary: int | None
     context: int | None
 
-    def __init__(self, shape: Shape, *, name: str = "block transformer") -> None:
+    def __init__(self, shape: Shape, *, name: str = "block transformer", seed: int = 0) -> None:
         super().__init__()
         if shape.context % shape.block_size:
             raise InputError(
@@ -81,9 +114,11 @@ class BlockTransformer(nn.Module):
         self.block_size, self.mask_id, self.context = shape.block_size, shape.symbols, shape.context
         self.vocabulary = shape.symbols
         alphabet = shape.symbols + 2  # with the mask, and a symbol for "before the text"
-        self.embedding = nn.Parameter(0.2 * torch.randn((2 * REACH + 1) * alphabet, shape.width))
-        self.layers = nn.ModuleList(Layer(shape.width, shape.heads) for _ in range(shape.layers))
-        self.head = nn.Linear(shape.width, shape.symbols)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive_seed(seed, "initial weights"))
+            self.embedding = nn.Parameter(0.2 * torch.randn((2 * REACH + 1) * alphabet, shape.width))
+            self.layers = nn.ModuleList(Layer(shape.width, shape.heads) for _ in range(shape.layers))
+            self.head = nn.Linear(shape.width, shape.symbols)
         pairs = shape.width // shape.heads // 2
         angle = torch.outer(torch.arange(shape.context), ROTARY_BASE ** (-torch.arange(pairs) / pairs))
         angle = torch.stack([angle, angle, 0 * angle], 1)[:, :, None]  # values are not rotated
@@ -92,18 +127,43 @@ class BlockTransformer(nn.Module):
 
     @property
     def scores_at_once(self) -> int:
+        """About how many scores one call of `score` should ask for, on the device of the weights."""
         if self.block_size == 1:
             return CHUNK_TOKENS["cpu"] if self.embedding.is_cpu else 2**16
         return 2**17 if self.embedding.is_cpu else 2**23
 
     def forward(self, ids: Tensor) -> Tensor:
-        """Logits for whole blocks of `ids` (batch, length)."""
+        """Predict every position from its own block and the blocks before it, as they stand in `ids`.
+
+        Parameters
+        ----------
+        ids
+            Token and mask ids, (batch, length), in whole blocks.
+
+        Returns
+        -------
+        torch.Tensor
+            Logits, (batch, length, symbols).
+        """
         block = torch.arange(ids.shape[1], device=ids.device) // self.block_size
         x = self._embed_stream(ids, ids)
         return self.head(_norm(self._run(x, self.phase[: len(block)], block[:, None] >= block)))
 
     def doubled(self, noisy: Tensor, clean: Tensor) -> Tensor:
-        """Logits for every block of `noisy` at once, each given the earlier blocks of `clean`."""
+        """Predict every block of `noisy` at once, each given the earlier blocks of `clean`.
+
+        Parameters
+        ----------
+        noisy
+            Ids with some positions masked, (batch, length), in whole blocks.
+        clean
+            The same ids with none masked.
+
+        Returns
+        -------
+        torch.Tensor
+            Logits, (batch, length, symbols).
+        """
         length = noisy.shape[1]
         block = torch.arange(length, device=noisy.device) // self.block_size
         same, earlier = block[:, None] == block, block[:, None] > block
@@ -114,13 +174,28 @@ class BlockTransformer(nn.Module):
 
     @torch.inference_mode()
     def score(self, tokens: Tensor, revealed: Tensor, first: int = 0) -> Tensor:
-        """`BlockModel.score`, with the clean text passed through the network once."""
+        """Score the masked positions of some blocks. `exact` and `bounds` call this.
+
+        Parameters
+        ----------
+        tokens
+            The true ids, (sequences, length).
+        revealed
+            Which positions each pass shows, (sequences, blocks, passes, block size). It is True past the text's end.
+        first
+            The number of the block with which `revealed` begins.
+
+        Returns
+        -------
+        torch.Tensor
+            On the CPU, in the shape of `revealed`: the log-probability of the true token at each masked position, and
+            zero at each revealed one.
+        """
         device, size = self.embedding.device, self.block_size
         tokens = functional.pad(tokens, (0, -tokens.shape[1] % size), value=self.mask_id).to(device)
         revealed = revealed.to(device)
-        if (
-            size == 1 and revealed.shape[2] == 1
-        ):  # an ARM has one pass a block, and gains nothing from a cache
+        # An ARM has one pass a block, and gains nothing from a cache.
+        if size == 1 and revealed.shape[2] == 1:
             logits = self.doubled(torch.full_like(tokens, self.mask_id), tokens)
             each = logits.log_softmax(-1).gather(-1, tokens[..., None])[:, first : first + revealed.shape[1]]
             return each[..., None].masked_fill(revealed, 0).cpu()
@@ -207,16 +282,36 @@ class BlockTransformer(nn.Module):
         return summed.view(*block.shape, -1)
 
     def save(self, path: Path | str) -> None:
-        """Write the shape and the weights, in half precision, as one safetensors file."""
+        """Write the shape and the weights, in half precision, as one safetensors file.
+
+        Parameters
+        ----------
+        path
+            The file, which is replaced whole or not at all. `tube.load` knows it by the suffix `.safetensors`.
+        """
         weights = {name: value.detach().cpu().half() for name, value in self.state_dict().items()}
         with replacing(Path(path)) as scratch:
             scratch.write_bytes(save(weights, {FORMAT: json.dumps(asdict(self.shape))}))
 
     @classmethod
-    def load(cls, path: Path | str) -> BlockTransformer:
-        """Read a file written by `save`. A missing, extra or misshapen weight is an error."""
+    def load(cls, path: Path | str, *, device: str | torch.device | None = None) -> BlockTransformer:
+        """Read a file written by `save`. A missing, extra or misshapen weight is an error.
+
+        Parameters
+        ----------
+        path
+            The file.
+        device
+            Where the weights go, such as "cpu". None or "auto" is a CUDA GPU if there is one.
+
+        Returns
+        -------
+        BlockTransformer
+            The model, named after the file.
+        """
+        target = choose_device(device)
         try:
-            with safe_open(path, framework="pt") as file, torch.random.fork_rng(devices=[]):
+            with safe_open(path, framework="pt") as file:
                 if FORMAT not in (file.metadata() or {}):
                     raise InputError(
                         f"{path} is not in the format {FORMAT}; for a Hugging Face model, name its folder"
@@ -225,7 +320,7 @@ class BlockTransformer(nn.Module):
                 model.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (OSError, SafetensorError, RuntimeError) as error:
             raise InputError(f"cannot load {path}: {' '.join(str(error).split())}") from None
-        return model.eval()
+        return model.to(target).eval()
 
 
 def _norm(x: Tensor) -> Tensor:

@@ -83,11 +83,37 @@ def look_up(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def weights_from_table(
-    table: np.ndarray, *, orders: int, steps: int | None, rng: np.random.Generator
+    table: Any, *, orders: int = 64, steps: int | None = None, seed: int = 0
 ) -> np.ndarray:
-    """Log weights (blocks, orders) of fresh orders, read from `tube.table` with no further pass."""
+    """The log weights of random orders, read from a table with no further pass of the model.
+
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    table
+        Scores from `tube.table`, (blocks, 2ᴸ − 1, L).
+    orders
+        Independent orders for each block.
+    steps
+        Denoising steps for each block. None is the any-order model, which reveals one token a step.
+    seed
+        Fixes the orders.
+
+    Returns
+    -------
+    numpy.ndarray
+        log p(block | order) in nats, (blocks, orders).
+    """
     table, orders, steps = as_table(table), whole_number(orders, "orders"), check_steps(steps)
-    check_draws(len(table), size := table.shape[-1], orders)
+    check_draws(len(table), table.shape[-1], orders)
+    rng = np.random.default_rng(whole_number(seed, "seed", at_least=0))
+    return draw_weights(table, orders, steps, rng)
+
+
+def draw_weights(table: np.ndarray, orders: int, steps: int | None, rng: np.random.Generator) -> np.ndarray:
+    """Log weights (blocks, orders), drawn for a few blocks at a time to bound the memory."""
+    size = table.shape[-1]
     weights, run = np.empty((len(table), orders)), max(1, DRAWN_AT_ONCE // (orders * size))
     for first in range(0, len(table), run):
         part = table[first : first + run]

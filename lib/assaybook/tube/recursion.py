@@ -15,16 +15,46 @@ import numpy as np
 
 from assaybook.tube.orders import as_flags, as_table, check_steps
 
+__all__ = ["exact_elbo", "log_likelihood", "log_likelihoods"]
+
 
 def log_likelihood(table: np.ndarray, *, steps: int | None = None) -> np.ndarray:
-    """log p of each block, under `steps` steps or, for None, a uniformly random order."""
+    """The exact log-likelihood of each block: the log of its mean weight over all orders.
+
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    table
+        Scores from `tube.table`, (blocks, 2ᴸ − 1, L).
+    steps
+        Denoising steps for each block. None is the any-order model, which reveals one token a step.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, (blocks,).
+    """
     return log_likelihoods(table, [steps])[0]
 
 
 def log_likelihoods(table: np.ndarray, regimes: Sequence[int | None]) -> np.ndarray:
-    """`log_likelihood` for several numbers of steps, (regimes, blocks), at the cost of the largest.
+    """`log_likelihood` for several numbers of steps T, at the cost of the largest.
 
     If g(m) sums over the ways to reveal a block in m non-empty groups, then p = T⁻ᴸ Σₘ C(T, m) g(m).
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    table
+        Scores from `tube.table`, (blocks, 2ᴸ − 1, L).
+    regimes
+        Numbers of steps, with None for the any-order model.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, (regimes, blocks).
     """
     size = (table := as_table(table)).shape[-1]
     finite = [steps for steps in map(check_steps, regimes) if steps is not None]
@@ -43,7 +73,22 @@ def log_likelihoods(table: np.ndarray, regimes: Sequence[int | None]) -> np.ndar
 
 
 def exact_elbo(table: np.ndarray, *, steps: int | None = None) -> np.ndarray:
-    """The ELBO of each block: every score, weighted by the chance that an order uses it."""
+    """The exact ELBO of each block: every score, weighted by the chance that an order uses it.
+
+    Taught in :doc:`/notebooks/tube/tangent_bound`.
+
+    Parameters
+    ----------
+    table
+        Scores from `tube.table`, (blocks, 2ᴸ − 1, L).
+    steps
+        Denoising steps for each block. None is the any-order model, which reveals one token a step.
+
+    Returns
+    -------
+    numpy.ndarray
+        Nats, (blocks,).
+    """
     size = (table := as_table(table)).shape[-1]
     if check_steps(steps) is None:
         chance = np.array([1 / (math.comb(size, shown) * (size - shown)) for shown in range(size)])

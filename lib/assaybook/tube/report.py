@@ -14,6 +14,7 @@ lazy import pandas as pd
 
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
+from assaybook.base.numbers import Number
 from assaybook.base.stats import Estimate
 from assaybook.tube.likelihood import KINDS, Bounds, bounds
 from assaybook.tube.models import BlockModel
@@ -25,15 +26,29 @@ DEFAULT_WINDOW = 1024
 STRETCHES = 32
 NEAR_UNIFORM = 0.9
 # An upper bound on the likelihood is a lower bound on the perplexity.
-RELATIONS = {"exact": "=", "lower bound": "≤", "upper bound": "≥", "biased": "≈"}
+RELATIONS = {"exact": "=", "lower bound": "≤", "upper bound": "≥", "biased": "≈", "unknown": "≈"}
 
 
 @dataclass(frozen=True, repr=False)
-class Score:
-    """One figure for a text. `kind` describes the log-likelihood: exact, lower bound, upper bound or biased.
+class Score(Number):
+    """One figure for a text, such as its ELBO. `float(score)` and `f"{score:.2f}"` give its perplexity.
 
-    `loss` is minus the log-likelihood, in nats a token. `order_error` is its standard deviation over draws of
-    orders, and `text_error` its standard error over stretches of the text; either is inf if it cannot be told.
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Attributes
+    ----------
+    name
+        The estimator's name, or "exact".
+    kind
+        What it is for the log-likelihood: "exact", "lower bound", "upper bound", "biased", or "unknown" for your own.
+    loss
+        Minus the log-likelihood, in nats a token.
+    order_error
+        The standard deviation of `loss` over draws of orders; inf if the orders are too few to tell.
+    text_error
+        The standard error of `loss` over stretches of the text; inf if the text is too short to tell.
+    tokens_per_byte
+        Tokens for each UTF-8 byte of the text; NaN if it was given as ids.
     """
 
     name: str
@@ -44,28 +59,40 @@ class Score:
     tokens_per_byte: float
 
     @property
+    def value(self) -> float:
+        """The perplexity."""
+        return self.perplexity
+
+    @property
     def perplexity(self) -> float:
+        """exp(`loss`): the number of equally likely choices that the model faces at each token."""
         return math.exp(self.loss) if self.loss < 700 else math.inf
 
     @property
     def bits_per_byte(self) -> float:
+        """The loss in bits for each byte of the text, which can be compared across tokenizers."""
         return self.loss * self.tokens_per_byte / math.log(2)
 
     @property
     def vacuous(self) -> bool:
         """Whether this is a bound that any model meets: a perplexity of at least 1, or of at most infinity."""
-        return (
-            self.loss <= 0
-            if self.kind == "upper bound"
-            else self.kind == "lower bound" and self.loss == math.inf
-        )
+        if self.kind == "upper bound":
+            return self.loss <= 0
+        return self.kind == "lower bound" and self.loss == math.inf
 
     def row(self) -> dict[str, Any]:
-        """The figure in both units, each with both errors."""
+        """The figure as a row of a table.
+
+        Returns
+        -------
+        dict
+            Its "kind"; under "truth", how the true perplexity relates to it (≤, ≥, = or ≈); and its "perplexity" and
+            "bits per byte", each followed by its errors from the orders and from the text.
+        """
         bits = self.tokens_per_byte / math.log(2)
         errors = {"orders": self.order_error, "text": self.text_error}
         return {
-            "kind": self.kind + ", vacuous" * self.vacuous,
+            "kind": f"{self.kind}, vacuous" if self.vacuous else self.kind,
             "truth": RELATIONS[self.kind],
             "perplexity": self.perplexity,
             **{f"± {source}": self.perplexity * error for source, error in errors.items()},
@@ -76,11 +103,9 @@ class Score:
     def __repr__(self) -> str:
         kind, sign, perplexity, orders, text, bits, *spread = self.row().values()
         line = f"{self.name} ({kind}): perplexity {sign} {perplexity:.4g} ± {orders:.2g} (orders) ± {text:.2g} (text)"
-        return line + (
-            ""
-            if math.isnan(bits)
-            else f"; bits per byte {sign} {bits:.4g} ± {spread[0]:.2g} ± {spread[1]:.2g}"
-        )
+        if math.isnan(bits):
+            return line
+        return f"{line}; bits per byte {sign} {bits:.4g} ± {spread[0]:.2g} ± {spread[1]:.2g}"
 
 
 def summarise(
@@ -92,9 +117,35 @@ def summarise(
     tokens_per_byte: float = 1.0,
     kind: str = "",
 ) -> Score:
-    """The `Score` of log-likelihood `totals` over consecutive parts of a text, of `tokens` tokens each.
+    """Turn the log-likelihoods of consecutive parts of a text into a perplexity with its errors.
 
     Neighbouring parts are alike, so they are pooled into at most 32 stretches for the text's error.
+    Taught in :doc:`/notebooks/tube/estimators`.
+
+    Parameters
+    ----------
+    name
+        The estimator that gave the values, or "exact".
+    totals
+        The log-likelihood of each part in nats, (parts,).
+    tokens
+        Tokens in each part: one number, or (parts,).
+    order_variance
+        The variance of the sum of `totals` over draws of orders, in nats².
+    tokens_per_byte
+        Tokens for each UTF-8 byte of the text.
+    kind
+        What the values are for the log-likelihood. By default `KINDS` says, and for any other name it is "unknown".
+
+    Returns
+    -------
+    Score
+        The figure for the whole text.
+
+    Examples
+    --------
+    >>> f"{summarise('exact', np.log([1 / 8, 1 / 32]), 4):.1f}"
+    '2.0'
     """
     totals = np.asarray(totals, np.float64)
     tokens = np.broadcast_to(tokens, totals.shape)
@@ -105,19 +156,42 @@ def summarise(
         residual = np.bincount(stretch, totals - mean * tokens)
         error = math.hypot(*residual) * math.sqrt(count / (count - 1)) / int(tokens.sum())
     spread = math.sqrt(order_variance) / int(tokens.sum())
-    return Score(name, kind or KINDS[name], -mean, spread, error, tokens_per_byte)
+    return Score(name, kind or KINDS.get(name, "unknown"), -mean, spread, error, tokens_per_byte)
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    """What `evaluate` found. `setup` records the model, its weights' hash, and exactly which tokens were scored."""
+class Report(Number):
+    """What `evaluate` found. `float(report)` and `f"{report:.2f}"` give its perplexity.
+
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Attributes
+    ----------
+    scores
+        Each `Score` by its name, such as "ELBO", "TUBE" or "exact".
+    bounds
+        The `Bounds` behind them, in which each window is a sequence.
+    setup
+        The model, the hash of its weights, and exactly which tokens were scored, as values that JSON can hold.
+    ids
+        The token ids of the whole text, (tokens,).
+    tokenizer
+        The tokenizer that was given, or None.
+    offsets
+        Where each window starts in `ids`, (windows,).
+    """
 
     scores: Mapping[str, Score]
     bounds: Bounds
     setup: Mapping[str, Any]
     ids: np.ndarray
     tokenizer: Any = field(compare=False)
-    offsets: np.ndarray  # where each window starts in `ids`
+    offsets: np.ndarray
+
+    @property
+    def value(self) -> float:
+        """The perplexity by ELBO_K, or the exact one, without its interval."""
+        return self.perplexity.value
 
     @property
     def perplexity(self) -> Estimate:
@@ -127,7 +201,7 @@ class Report:
 
     @property
     def bits_per_byte(self) -> Estimate:
-        """The same in bits per byte."""
+        """Bits per byte by ELBO_K, or the exact ones, with a 95% interval for the true value on this text."""
         return Estimate(*(self._losses() * self.scores["ELBO"].tokens_per_byte / math.log(2)).tolist())
 
     def _losses(self) -> np.ndarray:
@@ -135,13 +209,26 @@ class Report:
         return -np.array([found.value, found.high, found.low]) / self.setup["tokens"]
 
     def table(self) -> pd.DataFrame:
-        """One row a figure."""
+        """Every figure, with its errors.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each of `scores`, with the columns of `Score.row`.
+        """
         return pd.DataFrame.from_dict(
             {name: score.row() for name, score in self.scores.items()}, orient="index"
         )
 
     def blocks(self) -> pd.DataFrame:
-        """One row a block: its first token's place, its text, and its bracket in nats."""
+        """Where in the text the bounds are loose.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a block: its `start` in `ids`, its number of `tokens`, its `text` unless ids were given, and its
+            `ELBO`, `lower`, `upper` and the `width` between those two, in nats.
+        """
         found = self.bounds
         start, tokens = self.offsets[found.sequence] + found.start, found.stop - found.start
         lower, upper = (found.blocks[name] for name in found.ends)
@@ -153,9 +240,18 @@ class Report:
         return frame.assign(ELBO=found.blocks["ELBO"], lower=lower, upper=upper, width=upper - lower)
 
     def gap(self, other: Report) -> Estimate:
-        """How much better `other` is, in nats a token: the difference of the two ranges, widened by the text's own.
+        """How much better another model is on the same text.
 
-        Reports on different tokens, windows or given positions cannot be compared, and are refused.
+        Parameters
+        ----------
+        other
+            Its report. One on different tokens, windows or given positions cannot be compared, and is refused.
+
+        Returns
+        -------
+        Estimate
+            This report's loss less the other's, in nats a token. The 95% interval is the difference of the two
+            ranges, widened by the error from the choice of text.
         """
         from scipy.special import stdtrit
 
@@ -186,12 +282,17 @@ def evaluate(
     tokenizer: Any = None,
     window: int | None = None,
     max_lost: float = 0.01,
+    seed: int = 0,
     **options: Any,
 ) -> Report:
     """The likelihood of a text, cut into windows that do not overlap, so that each token counts once.
 
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
     Parameters
     ----------
+    model
+        A block model, such as a `MaskedModel` or one from `load`.
     text
         A string, a list of documents, or one sequence of token ids. No window crosses from one document into the
         next. Ids have no bits per byte.
@@ -201,8 +302,15 @@ def evaluate(
         Tokens in a window; by default the model's context, up to 1,024. The last window may be shorter.
     max_lost
         The share of the characters that the tokenizer may drop or call unknown. Lost text costs the model nothing.
+    seed
+        Fixes the orders.
     options
-        Those of `bounds`: `steps`, `orders`, `seed`, `surrogate`, `exact`, and `given` tokens in each window.
+        Those of `bounds`: `steps`, `orders`, `surrogate`, `exact`, `estimator`, and `given` tokens in each window.
+
+    Returns
+    -------
+    Report
+        The perplexity and bits per byte with their 95% range, every estimator's figure, and what was scored.
     """
     given = whole_number(options.get("given", 0), "given", at_least=0)
     texts = [text] if isinstance(text, str) else text
@@ -228,7 +336,7 @@ def evaluate(
         for begin, end in pairwise(ends)
         for start in range(begin, max(end - given, begin + 1), window)
     ]
-    found = bounds(model, Verbatim(ids[start:stop] for start, stop in spans), **options)
+    found = bounds(model, Verbatim(ids[start:stop] for start, stop in spans), seed=seed, **options)
 
     counts = found.stop - found.start
     total = int(counts.sum())

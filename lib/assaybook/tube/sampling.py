@@ -11,7 +11,24 @@ BATCH = 8192
 
 @torch.no_grad()
 def sample(model: BlockTransformer, count: int, *, seed: int = 0) -> torch.Tensor:
-    """`count` windows of tokens from the any-order model, which is the ARM itself at block size 1."""
+    """Draw text from the any-order model, which at block size 1 is the left-to-right model.
+
+    Fine-tuning on such text is described in :doc:`/notebooks/tube/surrogates`.
+
+    Parameters
+    ----------
+    model
+        A `BlockTransformer`. The work runs on its device.
+    count
+        Windows to draw.
+    seed
+        Fixes the text, on one kind of device.
+
+    Returns
+    -------
+    torch.Tensor
+        Token ids on the CPU, (count, the model's context). `spell` turns a row into letters.
+    """
     device, size = model.embedding.device, model.block_size
     rng = torch.Generator(device).manual_seed(derive_seed(seed, "sample"))
     windows = torch.full((whole_number(count, "count"), model.shape.context), model.mask_id, device=device)

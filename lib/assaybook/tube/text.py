@@ -40,10 +40,29 @@ def letter_ids(simple: str) -> np.ndarray:
 
 
 def tokenize(text: str, tokenizer: Any = None) -> Tokens:
-    """`text` through a Hugging Face tokenizer, which adds no special token; or simplified, one token a letter.
+    """The token ids of a text, with the number of bytes that they stand for.
 
-    A special token in the text, such as `<|endoftext|>`, is that token, but the mask and the padding stay text.
-    Letters are counted as the bytes of the simplified text, which is what their model gives a probability to.
+    No special token is added. One in the text, such as `<|endoftext|>`, is that token, but the mask and the padding
+    stay text. Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Parameters
+    ----------
+    text
+        The text.
+    tokenizer
+        A Hugging Face tokenizer. With None, the text is reduced to spaces and a to z, one token a character, and its
+        bytes are those of the reduced text.
+
+    Returns
+    -------
+    Tokens
+        It has the `ids` (tokens,), the text's UTF-8 `bytes`, the `tokenizer`'s name, and `lossless`: whether the ids
+        give the text back. Of its `characters`, not counting spaces, `lost` have no token or only the unknown one.
+
+    Examples
+    --------
+    >>> tokenize("A cab!").ids
+    array([1, 0, 3, 1, 2])
     """
     if tokenizer is None:
         simple = " ".join(filter(None, map(simplify, _pieces(text))))
@@ -91,7 +110,27 @@ def _bare(text: str) -> str:
 
 
 def spell(ids: np.ndarray, tokenizer: Any = None) -> str:
-    """The text of some tokens."""
+    """The text of some tokens.
+
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Parameters
+    ----------
+    ids
+        Token ids, (tokens,).
+    tokenizer
+        The Hugging Face tokenizer that made them; None for the book's 27 symbols.
+
+    Returns
+    -------
+    str
+        The decoded text.
+
+    Examples
+    --------
+    >>> spell(np.array([1, 0, 3, 1, 2]))
+    'a cab'
+    """
     return "".join(ALPHABET[index] for index in ids) if tokenizer is None else tokenizer.decode(ids.tolist())
 
 

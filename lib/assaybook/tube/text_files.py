@@ -11,10 +11,22 @@ TABLES = (".csv", ".tsv", ".parquet", ".pq")
 
 
 def read_text(path: Path | str, *, field: str | None = None) -> str | list[str]:
-    """A plain text, or the documents of a `.jsonl` or `.json` file or a table. Any may be compressed as `.gz`.
+    """Read a text, or a list of documents, for `evaluate`.
 
-    Files are UTF-8, and any line ending is read as one byte. `field` names the key or column that holds the
-    documents; by default it is `text`, or the only one that holds words.
+    Taught in :doc:`/notebooks/tube/evaluate`.
+
+    Parameters
+    ----------
+    path
+        A UTF-8 file: plain text, `.jsonl`, `.json` or a table. Any may be compressed as `.gz`. Any line ending is
+        read as one byte.
+    field
+        The key or column that holds the documents; by default `text`, or the only one that holds words.
+
+    Returns
+    -------
+    str or list of str
+        A plain file's text, or the documents.
     """
     suffix = Path(str(path).lower().removesuffix(".gz")).suffix
     if suffix in TABLES:
