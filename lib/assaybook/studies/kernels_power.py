@@ -11,6 +11,7 @@ from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.seeds import derive_seed, generator
 from assaybook.datasets.kernels.pools import Probe, apply_probe, draw, probe_name
+from assaybook.kernels.floors import FRECHET_PERMUTATIONS, FRECHET_ROWS
 from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
@@ -27,8 +28,6 @@ KERNELS: dict[str, Any] = {
     "matern": "matern",
     "rational_quadratic": "rational_quadratic",
 }
-# The paper's smaller budget for the Fréchet test.
-FRECHET_ROWS, FRECHET_PERMUTATIONS = 390, 100
 
 
 @study(name="kernels.rejections", version=1)
