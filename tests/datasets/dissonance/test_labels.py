@@ -171,7 +171,13 @@ def test_the_emotion_page_runs_on_a_table_of_ones_own(tmp_path, command):
     done = command("run", "dissonance/emotion", *options, "--out", tmp_path / "run")
     assert done.returncode == 0, done.stderr
     results = json.loads((tmp_path / "run/results.json").read_bytes())
-    assert results["values"]["heard"]["value"]["Your labels"]["value"] > 0.3
+    # 24 clips are one batch of 32, so the page trains 16 times as long, for the steps that 500 would take.
+    data = choose_tasks([], labels=str(table), targets=["pitch"], **QUICK).data["Your labels"]
+    case = {"data": data, "seed": 0, "folds": 2, "options": SIZES["slim"] | {"epochs": 32, "patience": 160}}
+    hearing, deaf = (emotion_run(condition=name, **case)["r2"] for name in ("baseline", "no_audio"))
+    assert results["values"]["heard"]["value"]["Your labels"]["value"] == pytest.approx(
+        hearing - deaf, abs=0.01
+    )
     (notebook,) = (tmp_path / "run").glob("*.ipynb")
     assert "Rows with no target: 1." in notebook.read_text(encoding="utf-8")
 
