@@ -151,3 +151,9 @@ def test_the_users_own_choice_of_precision_is_borne_and_kept():
     with torch.backends.flags(fp32_precision="tf32"):
         assert antispoof.Detector(Fixed(1.0, 2.0), RATE).outputs(np.zeros((1, RATE))).tolist() == [[1, 2]]
         assert torch.backends.cudnn.conv.fp32_precision == "tf32"
+
+
+def test_scores_format_like_numbers_and_the_older_names_are_the_same_functions():
+    assert f"{antispoof.Detector(Fixed(1.0, 3.5), RATE).detect(tone(1), RATE):.2f}" == "2.50"
+    assert float(antispoof.eer([2, 0], [1, -1])) == 0.5
+    assert (antispoof.load_detector, antispoof.save_detector) == (antispoof.load, antispoof.Detector.save)

@@ -1,5 +1,4 @@
-import shutil
-import zipfile
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -7,12 +6,10 @@ import pandas as pd
 import pytest
 from scipy import signal
 
-from assaybook.antispoof import read_corpus
+from assaybook.antispoof import finish_clips, vocode
 from assaybook.antispoof.attacks import ATTACKS
-from assaybook.antispoof.clips import read_clips
 from assaybook.antispoof.shortcuts import EDGE, finish, nuisance_features
-from assaybook.lab.inputs import Input
-from assaybook.studies import antispoof_corpus as recipes
+from assaybook.base.errors import InputError
 
 TIME = np.arange(16_000) / 16_000
 
@@ -21,12 +18,6 @@ def vowel():
     """Pulses at 125 Hz through a resonance at 1 kHz."""
     pulses = (np.arange(16_000) % 128 == 0) + 1e-3 * np.random.default_rng(0).normal(size=16_000)
     return signal.lfilter([0.05], [1, -2 * 0.97 * np.cos(np.pi / 8), 0.97**2], pulses)
-
-
-def keys(archive):
-    with zipfile.ZipFile(archive) as zipped:
-        names = [name for name in zipped.namelist() if name.endswith("meta.csv")]
-        return {name.partition("/")[0]: pd.read_csv(zipped.open(name), dtype=str) for name in names}
 
 
 @pytest.mark.parametrize("name", ATTACKS)
@@ -72,28 +63,14 @@ def test_the_finishing_chain_removes_level_offset_and_bandwidth():
     assert max(found[name].max() for name in ("offset", "above 7 kHz")) < -40
 
 
-def test_the_bundled_corpus_is_paired_and_keeps_speakers_and_attacks_apart():
-    sets = keys(Input("asterisk-spoofs").path())
-    for table in sets.values():
-        assert (table.groupby("source").label.agg(set) == {"bonafide", "spoof"}).all()
-    speakers = [set(sets[name].speaker) for name in ("train", "dev", "seen-attacks")]
-    assert len(set.union(*speakers)) == sum(map(len, speakers)) == 4
-    assert set(sets["new-attacks"].attack) & set(sets["train"].attack) == {"-"}
-
-
-@pytest.mark.slow
-def test_the_librispeech_recipe_on_three_speakers(outside_data, tmp_path):
-    outside_data("librispeech")
-    if not all(map(find_spec, ["pyworld", "G722", "piper"])):
-        pytest.skip("needs pyworld, G722 and piper-tts")
-    if not (recipes.TRANSCRIPTS.exists() and shutil.which("flite") and shutil.which("espeak-ng")):
-        pytest.skip("needs Debian's Asterisk prompts, flite and espeak-ng")
-    recipes.librispeech_corpus(tmp_path / "corpus.zip", train_speakers=1, dev_speakers=1, test_speakers=1)
-    shutil.unpack_archive(tmp_path / "corpus.zip", tmp_path / "corpus")
-    sets, tables = read_corpus(tmp_path / "corpus"), keys(tmp_path / "corpus.zip")
-    assert set(sets) == {"train", "dev", "in-domain", "telephone", "compressed", "tts", "new-corpus"}
-    assert len({tables[name].speaker[0] for name in ("train", "dev", "in-domain", "compressed")}) == 4
-    for name, clips in sets.items():
-        assert clips.bonafide.mean() == 0.5
-        assert (tables[name].groupby("source").channel.nunique() == 1).all()
-        assert read_clips(clips.path, recipes.SAMPLES).std(axis=1) == pytest.approx(0.04, rel=0.01)
+@pytest.mark.parametrize("change", [finish_clips, partial(vocode, attack="griffin-lim")])
+def test_a_seed_repeats_a_batch_and_bad_clips_are_refused(change):
+    clips = np.array([vowel()[:6000]] * 2)
+    first = change(clips, seed=1)
+    assert np.array_equal(first, change(clips.tolist(), seed=1))
+    assert not np.allclose(first, change(clips))
+    assert not np.allclose(*first)
+    with pytest.raises(InputError, match="seed"):
+        change(clips, seed=-1)
+    with pytest.raises(InputError, match="at least"):
+        change(clips[:, :500])

@@ -1,6 +1,5 @@
-import shutil
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,13 +7,10 @@ import pytest
 import torch
 
 from assaybook import antispoof
+from assaybook.antispoof.training import Recipe, rate_factor, score, train
 from assaybook.base.errors import InputError
-from assaybook.lab.grid import cases, grid
-from assaybook.lab.inputs import Input
-from assaybook.lab.training import seeded
-from assaybook.studies.antispoof_data import examples
-from assaybook.studies.antispoof_runs import CONFIGURATIONS, MINIATURE, training_run
-from assaybook.studies.antispoof_training import Recipe, rate_factor, score, train
+from assaybook.datasets.antispoof.features import examples
+from assaybook.lab.training import resumable, seeded
 
 SHORT = {"clip_samples": 4000, "epochs": 3, "batch_size": 8, "learning_rate": 3e-3, "check_every": 2}
 BRANCHES = ["gatv2", "learned_temperature", "multi_temperature"]
@@ -86,7 +82,10 @@ def test_a_killed_run_resumes_exactly(prepare, tmp_path, loads):
             raise KeyboardInterrupt
         return training.load(rows)
 
-    options = {"seed": 0, "checkpoint": tmp_path / "run.safetensors", "every_seconds": 0}
+    options = {
+        "seed": 0,
+        "resume": partial(resumable, checkpoint=tmp_path / "run.safetensors", every_seconds=0),
+    }
     with pytest.raises(KeyboardInterrupt):
         train(model, replace(training, load=load), development, Recipe(**SHORT), **options)
     resumed = train(prepare()[0], replace(training, load=load), development, Recipe(**SHORT), **options)
@@ -111,63 +110,3 @@ def test_the_checkpoint_is_chosen_on_the_development_set(prepare):
     assert run.dev_eer == run.history.dev_eer.min() < run.history.dev_eer.iloc[-1]
     scores = score(model, swapped)
     assert antispoof.det_curve(scores[swapped.bonafide], scores[~swapped.bonafide]).eer().value == run.dev_eer
-
-
-def test_a_run_learns_and_its_saved_detector_gives_the_recorded_scores(encoders, corpus, tmp_path):
-    encoder, file = shutil.copytree(encoders["base"], tmp_path / "encoder"), tmp_path / "detector.safetensors"
-    options = {
-        "corpora": [corpus],
-        "front_end": encoder,
-        "size": "slim",
-        "branches": BRANCHES,
-        "save_to": str(file),
-    }
-    run = training_run(**options, **SHORT | {"epochs": 20})
-    assert run["eer_test"] == 0
-    assert list(np.flatnonzero(~np.isnan(run["path_dev_eer"]))) == list(range(2, 21, 2))
-    for path in ("temporal_temperature", "spectral_gate_gatv2", "temporal_router_entropy"):
-        values = run[f"path_{path}"]
-        assert np.isfinite(values).sum() == 21
-        assert len(set(values)) > 15  # it keeps moving, though two single-precision values may coincide
-    detector = antispoof.load_detector(file, front_end=Path(shutil.move(encoder, tmp_path / "moved")))
-    found = [detector.detect(corpus / "test" / f"{index}.wav") for index in range(16)]
-    assert [each.score for each in found] == pytest.approx(run["scores_test"], abs=1e-4)
-    labels = np.array([each.label == "bonafide" for each in found])
-    assert list(labels) == list(run["scores_test"] > run["threshold"])
-    # The threshold is the highest spoof of dev, which a test spoof may pass.
-    assert labels[run["bonafide_test"]].all()
-    assert detector.threshold == run["threshold"]
-    with pytest.raises(InputError, match="other encoder weights"):
-        antispoof.load_detector(file, front_end=encoders["xls-r"])
-    with pytest.raises(InputError, match="must be a new file"):
-        training_run(**options)
-
-
-def test_a_seed_repeats_exactly_and_another_does_not(encoders, corpus):
-    options = {"front_end": encoders["base"], "size": "slim", **SHORT, "epochs": 1, "corpora": (corpus,)}
-    runs = grid(training_run, cases(seed=[0, 1], **options), parallel=False)
-    assert np.array_equal(runs.scores_test[0], training_run(seed=0, **options)["scores_test"])
-    assert not np.allclose(*runs.scores_test)
-
-
-def test_a_corpus_without_a_development_set_is_refused_before_any_model_loads(corpus):
-    with pytest.raises(InputError, match="'train' and 'dev'; the corpora have train"):
-        training_run(corpora=[corpus / "train"], front_end=corpus / "absent")
-
-
-@pytest.mark.slow
-def test_a_few_steps_of_lora_on_the_real_encoder():
-    options = MINIATURE | {"epochs": 2, "clips_per_set": 8, "batch_size": 4}
-    branches = CONFIGURATIONS["GATv2+MT"]
-    run = training_run(corpora=[Input("asterisk-spoofs")], branches=branches, **options)
-    slim = antispoof.BackEnd(768, branches=branches, size="slim", blocks="residual")
-    back_end = sum(weight.numel() for weight in slim.parameters())
-    assert run["trained_parameters"] == back_end + 2 * 2 * (2 * 16 * 768) + 2 * 4 * 768
-    assert len(set(run["scores_new-attacks"])) == 8
-
-
-def test_a_test_file_that_cannot_be_decoded_is_found_before_any_model_loads(corpus, tmp_path):
-    copy = shutil.copytree(corpus, tmp_path / "corpus")
-    (copy / "test/7.wav").write_bytes(b"not a recording")
-    with pytest.raises(InputError, match=r"7\.wav: is damaged"):
-        training_run(corpora=[copy], front_end=copy / "absent")

@@ -13,7 +13,9 @@ import numpy as np
 from scipy import linalg, signal
 
 from assaybook.antispoof.clips import SAMPLE_RATE
-from assaybook.base.errors import InputError
+from assaybook.base.checks import as_array
+from assaybook.base.errors import InputError, unknown
+from assaybook.base.seeds import generator
 
 FRAME, HOP = 1024, 256
 
@@ -68,6 +70,35 @@ ATTACKS: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
     "griffin-lim": griffin_lim,
     "mcadams": mcadams,
 }
+
+
+def vocode(clips: Any, attack: str, *, seed: int = 0) -> np.ndarray:
+    """Spoofs made from real speech: each clip taken apart and rebuilt by a vocoder.
+
+    Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    clips
+        Waveforms at 16 kHz, (clips, samples), with 1,024 samples or more.
+    attack
+        `griffin-lim` guesses the phases of a spectrogram, and `mel-griffin-lim` those of one with 80 mel bands.
+        `mcadams` moves the resonances. `world` is the WORLD vocoder, and `shifted-world` also moves the pitch by
+        three semitones; these two need pyworld.
+    seed
+        Sets the vocoder's random choices.
+
+    Returns
+    -------
+    numpy.ndarray
+        The copies, (clips, samples).
+    """
+    if attack not in ATTACKS:
+        raise unknown("attack", attack, ATTACKS)
+    clips, rng = as_array(clips, "clips", ndim=2).astype(np.float64), generator(seed, attack)
+    if clips.shape[1] < FRAME:
+        raise InputError(f"clips need at least {FRAME:,} samples, not {clips.shape[1]}")
+    return np.array([ATTACKS[attack](clip, rng) for clip in clips])
 
 
 @cache

@@ -8,6 +8,7 @@ The notebook `antispoof/branches` sets each equation beside its attention map.
 """
 
 import math
+import zlib
 from collections.abc import Iterable
 from typing import cast
 
@@ -15,10 +16,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from assaybook.antispoof.own_branches import Branch, OwnScores, branch_name, check_own_branch
 from assaybook.antispoof.pair_scores import concatenation_scores, product_scores
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError, unknown
 
+#: The names of the paper's three attention branches, and of the control with a frozen temperature.
 BRANCHES = ("gatv2", "learned_temperature", "multi_temperature", "fixed_temperature")
 ROUTED_TEMPERATURES = (0.5, 2.0, 8.0)
 
@@ -43,16 +46,20 @@ class NodeUpdate(nn.Module):
 
 
 class AttentionPath(nn.Module):
-    """One path through the layer. `kind` is one of `BRANCHES`; the base path is a `fixed_temperature` one."""
+    """One path through the layer. `kind` is one of `BRANCHES`, or `own`; the base path is `fixed_temperature`."""
 
     def __init__(
-        self, in_features: int, out_features: int, kind: str, temperature: float, dropout: float
+        self, in_features: int, out_features: int, branch: Branch, temperature: float, dropout: float
     ) -> None:
         super().__init__()
+        kind = branch if isinstance(branch, str) else "own"
         self.kind, self.start_temperature = kind, temperature
         self.dropout = nn.Dropout(dropout)
-        self.pair = nn.Linear(2 * in_features if kind == "gatv2" else in_features, out_features)
-        self.vector = score_vector(out_features)
+        if isinstance(branch, str):
+            self.pair = nn.Linear(2 * in_features if kind == "gatv2" else in_features, out_features)
+            self.vector = score_vector(out_features)
+        else:
+            self.own_scores = OwnScores(branch, in_features)
         self.update = NodeUpdate(in_features, out_features)
         if kind == "learned_temperature":
             self.log_temperature = nn.Parameter(torch.tensor(math.log(temperature)))
@@ -62,6 +69,8 @@ class AttentionPath(nn.Module):
 
     def scores(self, nodes: Tensor) -> Tensor:
         """e_ij, before any temperature."""
+        if self.kind == "own":
+            return self.own_scores(nodes)
         score = concatenation_scores if self.kind == "gatv2" else product_scores
         return score(nodes, self.pair.weight, self.pair.bias, self.vector)
 
@@ -86,13 +95,24 @@ class AttentionPath(nn.Module):
 
 
 class GraphAttention(nn.Module):
-    """Graph attention from (batch, nodes, in_features) to (batch, nodes, out_features).
+    """AASIST's graph-attention layer, with gated residual branches: the paper's, or your own.
+
+    Each path scores every pair of nodes, turns each node's scores into shares with a softmax, and updates the node
+    from what it gathered. The output is the base path's plus each branch's times its gate. Like any torch module,
+    it takes its first weights from torch's generator, and one `torch.manual_seed` gives the same shared weights
+    whatever the branches. Taught in :doc:`/notebooks/antispoof/branches`.
 
     Parameters
     ----------
+    in_features, out_features
+        Numbers in a node, before and after.
     branches
-        Any of `gatv2` (concatenation scoring), `learned_temperature`, `multi_temperature` (a router over
-        three temperatures) and `fixed_temperature` (the control). Their order does not matter.
+        Any of `gatv2` (concatenation scoring), `learned_temperature`, `multi_temperature` (a router over three
+        temperatures) and `fixed_temperature` (the control), in any order. Your own is a function from nodes (batch,
+        nodes, in_features) to scores (batch, nodes, nodes), whose row i rates what node i attends to; minus
+        infinity leaves a pair out. For one with weights, give a `torch.nn.Module` class, which is made as
+        `Class(in_features)`. The layer adds the dropout, temperature, softmax, update and gate, and knows the
+        branch by the name of its function or class.
     temperature
         The softmax temperature, and the start of a learned one.
     gate
@@ -105,6 +125,10 @@ class GraphAttention(nn.Module):
     >>> layer = GraphAttention(64, 32, branches=("gatv2", "learned_temperature"))
     >>> tuple(layer(torch.randn(2, 67, 64)).shape)
     (2, 67, 32)
+    >>> def nearness(nodes):
+    ...     return -torch.cdist(nodes, nodes)
+    >>> list(GraphAttention(64, 32, branches=[nearness, "gatv2"]).gates)
+    ['gatv2', 'nearness']
     """
 
     def __init__(
@@ -112,7 +136,7 @@ class GraphAttention(nn.Module):
         in_features: int,
         out_features: int,
         *,
-        branches: Iterable[str] = (),
+        branches: Iterable[Branch] = (),
         temperature: float = 2.0,
         gate: float = 0.05,
         dropout: float = 0.2,
@@ -127,14 +151,26 @@ class GraphAttention(nn.Module):
         # Branches draw from a stream of their own: one seed gives every configuration the same shared
         # weights, and gives the control the same weights as the learned temperature that it controls for.
         seed = int(torch.randint(2**62, (), device="cpu"))
-        for name in ordered_branches(branches):
+        for branch in ordered_branches(branches):
+            name = branch_name(branch)
             with torch.random.fork_rng(devices=[]):
-                twin = "learned_temperature" if name == "fixed_temperature" else name
-                torch.default_generator.manual_seed(seed + BRANCHES.index(twin))
-                self.branches[name] = AttentionPath(*sizes, name, temperature, dropout)
+                torch.default_generator.manual_seed(seed + _stream(name))
+                self.branches[name] = AttentionPath(*sizes, branch, temperature, dropout)
             self.gates[name] = nn.Parameter(torch.tensor(gate))
 
     def forward(self, nodes: Tensor) -> Tensor:
+        """Update every node.
+
+        Parameters
+        ----------
+        nodes
+            The graphs' nodes, (batch, nodes, in_features).
+
+        Returns
+        -------
+        torch.Tensor
+            The new nodes, (batch, nodes, out_features).
+        """
         if nodes.ndim != 3 or nodes.shape[2] != self.in_features:
             raise InputError(f"nodes must be (batch, nodes, {self.in_features}), not {tuple(nodes.shape)}")
         output = self.base(nodes)
@@ -143,14 +179,39 @@ class GraphAttention(nn.Module):
         return output
 
     def path(self, name: str) -> AttentionPath:
-        """The path called `base`, or a branch, whose `scores` and `attention` can be looked at."""
+        """One path of the layer, to look inside.
+
+        Parameters
+        ----------
+        name
+            `base`, or a branch's name.
+
+        Returns
+        -------
+        torch.nn.Module
+            The path. Its `scores(nodes)` and `attention(nodes)` are (batch, nodes, nodes), and each row of the
+            latter sums to 1.
+        """
         if name != "base" and name not in self.branches:
             raise unknown("path", name, ["base", *self.branches])
         return self.base if name == "base" else cast(AttentionPath, self.branches[name])
 
     @torch.no_grad()
     def readings(self, nodes: Tensor) -> dict[str, float]:
-        """The gates, the learned temperatures, and the router's mean weights and entropy (nats) on `nodes`."""
+        """The numbers that show what the branches have learned.
+
+        Parameters
+        ----------
+        nodes
+            Nodes for the router to share out, (batch, nodes, in_features).
+
+        Returns
+        -------
+        dict
+            `gate_<branch>` for each branch. With a learned temperature, `temperature`. With routing,
+            `router_temperature`, and as means over the nodes `router_entropy` in nats and `router_share_<T>` for T
+            = 0.5, 2 and 8.
+        """
         values = {f"gate_{name}": float(gate) for name, gate in self.gates.items()}
         if "learned_temperature" in self.branches:
             values["temperature"] = float(self.path("learned_temperature").log_temperature.exp())
@@ -164,12 +225,24 @@ class GraphAttention(nn.Module):
         return values
 
 
-def ordered_branches(branches: Iterable[str]) -> tuple[str, ...]:
-    """The named branches, checked, in the order of `BRANCHES`."""
-    names = [branches] if isinstance(branches, str) else list(branches)
-    for name in names:
-        if name not in BRANCHES:
-            raise unknown("branch", name, BRANCHES)
-        if names.count(name) > 1:
+def ordered_branches(branches: Branch | Iterable[Branch]) -> tuple[Branch, ...]:
+    """The branches, checked: the paper's in the order of `BRANCHES`, and then the user's own by name."""
+    given = [branches] if isinstance(branches, str) or callable(branches) else list(branches)
+    by_name: dict[str, Branch] = {}
+    for branch in given:
+        if not isinstance(branch, str):
+            check_own_branch(branch, taken=("base", *BRANCHES))
+        elif branch not in BRANCHES:
+            raise unknown("branch", branch, BRANCHES)
+        if (name := branch_name(branch)) in by_name:
             raise InputError(f"branch {name!r} is named twice")
-    return tuple(name for name in BRANCHES if name in names)
+        by_name[name] = branch
+    order = [name for name in BRANCHES if name in by_name] + sorted(by_name.keys() - set(BRANCHES))
+    return tuple(by_name[name] for name in order)
+
+
+def _stream(name: str) -> int:
+    """The number of the random stream that a branch's first weights come from."""
+    if name == "fixed_temperature":
+        return BRANCHES.index("learned_temperature")
+    return BRANCHES.index(name) if name in BRANCHES else zlib.crc32(name.encode())

@@ -15,9 +15,11 @@ from torch.nn import functional
 from assaybook.antispoof.attention import ordered_branches
 from assaybook.antispoof.blocks import Res2NetBlock, ResidualBlock
 from assaybook.antispoof.graph import GraphStage
+from assaybook.antispoof.own_branches import Branch
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
 
+#: The classes in the order of a model's two outputs. A label is a place in this pair.
 CLASSES = ("spoof", "bonafide")
 
 
@@ -36,7 +38,19 @@ BLOCKS = {"residual": ResidualBlock, "res2net": Res2NetBlock}
 
 
 class AMSoftmax(nn.Module):
-    """Cosines between an embedding and one direction for each class, trained with an additive margin."""
+    """The classifier's head: cosines between an embedding and a direction for each class, trained with a margin.
+
+    Taught in :doc:`/notebooks/antispoof/main_table`.
+
+    Parameters
+    ----------
+    in_features
+        Numbers in an embedding.
+    scale
+        What the loss multiplies the cosines by.
+    margin
+        What the loss takes off the true class's cosine.
+    """
 
     def __init__(self, in_features: int, *, scale: float = 15.0, margin: float = 0.3) -> None:
         super().__init__()
@@ -44,29 +58,75 @@ class AMSoftmax(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_normal_(torch.empty(len(CLASSES), in_features)))
 
     def forward(self, embeddings: Tensor) -> Tensor:
+        """Compare embeddings with both classes.
+
+        Parameters
+        ----------
+        embeddings
+            (batch, in_features).
+
+        Returns
+        -------
+        torch.Tensor
+            Cosines, (batch, 2), for spoof and for bona fide.
+        """
         return functional.normalize(embeddings) @ functional.normalize(self.weight).T
 
     def loss(self, cosines: Tensor, labels: Tensor) -> Tensor:
-        """Cross-entropy on s (cos - m [the class is the label]). Labels are 0 for spoof, 1 for bona fide."""
+        """The cross-entropy of the scaled cosines, with the margin taken off the true class's.
+
+        Parameters
+        ----------
+        cosines
+            The head's output, (batch, 2).
+        labels
+            Integers, (batch,): 0 for spoof and 1 for bona fide.
+
+        Returns
+        -------
+        torch.Tensor
+            The mean over the batch, in nats.
+        """
         margins = self.margin * functional.one_hot(labels, len(CLASSES)).to(cosines.dtype)
         return functional.cross_entropy(self.scale * (cosines - margins), labels)
 
 
 class BackEnd(nn.Module):
-    """From features (batch, frames, in_features) to a cosine for each class.
+    """AASIST's back end: from an encoder's features, through two graphs, to a cosine for each class.
+
+    Taught in :doc:`/notebooks/antispoof/temperature`.
 
     Parameters
     ----------
+    in_features
+        Numbers in a frame of the encoder's output.
     branches
-        The branches of the spectral and temporal `GraphAttention` layers.
+        The branches of the spectral and temporal attention layers, as for `GraphAttention`.
     size
-        `full` is the published back end; `slim` has two blocks and half the width, for training on a CPU.
+        `full` is the published back end. `slim` has two blocks and half the width, for training on a CPU.
     blocks
         `res2net` makes every block after the first AASIST2-style; `residual` keeps AASIST's.
+
+    Attributes
+    ----------
+    head
+        The `AMSoftmax`, whose `loss` trains the model.
+    graph
+        The graph stage, whose `spectral` and `temporal` are the two `GraphAttention` layers.
+
+    Examples
+    --------
+    >>> tuple(BackEnd(768, size="slim")(torch.randn(4, 25, 768)).shape)
+    (4, 2)
     """
 
     def __init__(
-        self, in_features: int, *, branches: Iterable[str] = (), size: str = "full", blocks: str = "res2net"
+        self,
+        in_features: int,
+        *,
+        branches: Iterable[Branch] = (),
+        size: str = "full",
+        blocks: str = "res2net",
     ) -> None:
         super().__init__()
         if size not in SIZES:
@@ -97,7 +157,19 @@ class BackEnd(nn.Module):
         self.head = AMSoftmax(5 * widths.joint)
 
     def nodes(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The temporal and the spectral nodes. The "spectrum" is an axis of learned channels, not frequency."""
+        """The nodes that the graph stage starts from.
+
+        Parameters
+        ----------
+        features
+            An encoder's output, (batch, frames, in_features), with 3 frames or more.
+
+        Returns
+        -------
+        tuple of torch.Tensor
+            The temporal and the spectral nodes, each (batch, nodes, channels). A temporal node stands for three
+            frames, and a spectral one for three learned channels, not for a frequency.
+        """
         width = self.projection.in_features
         if features.ndim != 3 or features.shape[1] < 3 or features.shape[2] != width:
             raise InputError(
@@ -108,4 +180,16 @@ class BackEnd(nn.Module):
         return (image * salience.softmax(2)).sum(2).mT, (image * salience.softmax(3)).sum(3).mT
 
     def forward(self, features: Tensor) -> Tensor:
+        """Classify clips by their features.
+
+        Parameters
+        ----------
+        features
+            An encoder's output, (batch, frames, in_features), with 3 frames or more.
+
+        Returns
+        -------
+        torch.Tensor
+            Cosines, (batch, 2), for spoof and for bona fide.
+        """
         return self.head(self.graph(*self.nodes(features)))

@@ -10,14 +10,31 @@ from assaybook.base.audio import read_audio, within_full_scale
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
 
+#: The sample rate of every clip that a model sees, in hertz.
 SAMPLE_RATE = 16_000
-CLIP_SAMPLES = 64_600  # AASIST's and the paper's, about 4 s
+#: Samples in a clip of AASIST and of the paper, about 4 s.
+CLIP_SAMPLES = 64_600
 SHORTEST_SECONDS = 0.25
 CHECKED_AT_ONCE = 256
 
 
 def read_clips(paths: Iterable[str | Path], samples: int) -> np.ndarray:
-    """The first `samples` of each file at 16 kHz, as (files, samples). A shorter file is repeated."""
+    """Read the start of each recording, as 16 kHz mono clips of one length.
+
+    Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    paths
+        The audio files.
+    samples
+        Samples in a clip. A shorter recording is repeated to fill it.
+
+    Returns
+    -------
+    numpy.ndarray
+        (files, samples), in single precision, with 1 as full scale.
+    """
 
     def clip(path: str | Path) -> np.ndarray:
         # The margin keeps the resampler's edge out of the clip.
@@ -38,7 +55,30 @@ def check_clips(paths: Sequence[str | Path], samples: int) -> None:
 def windows(
     blocks: Iterable[np.ndarray], size: int, name: str = "the recording"
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Windows of `size` samples that cover a stream of 16 kHz blocks, each with the sample it starts at."""
+    """Cut a recording into the windows that a detector scores.
+
+    The last window is moved back to end where the recording does. A recording shorter than one window is repeated
+    to fill it, and one under 0.25 s is refused. Taught in :doc:`/notebooks/antispoof/detect`.
+
+    Parameters
+    ----------
+    blocks
+        The recording at 16 kHz, as arrays of any lengths in order.
+    size
+        Samples in a window.
+    name
+        What an error calls the recording.
+
+    Yields
+    ------
+    tuple
+        The sample at which a window starts, and its `size` samples.
+
+    Examples
+    --------
+    >>> [start for start, _ in windows([np.zeros(20_000)], 8000)]
+    [0, 8000, 12000]
+    """
     start, pending, last = 0, np.zeros(0, np.float32), None
     for block in blocks:
         pending = np.concatenate([pending, block])

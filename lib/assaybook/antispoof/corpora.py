@@ -32,12 +32,22 @@ KEY_FILES = {
 
 
 def read_corpus(folder: str | Path) -> dict[str, pd.DataFrame]:
-    """The sets in a folder, by name, each with the columns `trial`, `bonafide`, `attack` and `path`.
+    """Find the labelled sets of speech in a folder, laid out as the public corpora are distributed.
 
-    ASVspoof 2019 LA gives `train`, `dev` and `19LA`; ASVspoof 5 `train`, `dev` and `ASVspoof5`; ASVspoof 2021
-    the `eval` subsets as `21LA` and `21DF`; WaveFake with LJSpeech `WaveFake`; and In-the-Wild `In-the-Wild`.
-    Any other folder with a `meta.csv` of files and labels is a set under the folder's name. A key file with
-    none of its audio is passed over; one with only some of it is an error.
+    ASVspoof 2019 LA gives `train`, `dev` and `19LA`; ASVspoof 5 `train`, `dev` and `ASVspoof5`; ASVspoof 2021 the
+    `eval` subsets as `21LA` and `21DF`; WaveFake with LJSpeech `WaveFake`; and In-the-Wild `In-the-Wild`. Any other
+    folder with a `meta.csv` of files and labels is a set under the folder's name. A key file with none of its audio
+    is passed over; one with only some of it is an error. Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    folder
+        The corpus. Key files and audio may lie at any depth.
+
+    Returns
+    -------
+    dict
+        For each set's name, a table with a row a clip and the columns `trial`, `bonafide`, `attack` and `path`.
     """
     root = Path(folder).absolute()
     if not root.is_dir():

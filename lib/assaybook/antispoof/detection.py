@@ -17,23 +17,37 @@ import torch
 from torch import nn
 
 from assaybook.antispoof.back_end import CLASSES
+from assaybook.antispoof.checkpoints import save_detector
 from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE, windows
 from assaybook.base.audio import audio_blocks, resampled, within_full_scale
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError
+from assaybook.base.numbers import Number
 
 BATCH = 16
 SILENCE = 1e-4  # a clip with a lower standard deviation, 80 dB under full scale, holds nothing to judge
 
 
 @dataclass(frozen=True, eq=False)
-class Detection:
-    """One recording's result. `label` is `bonafide` if `score` is above `threshold`, else `spoof`.
+class Detection(Number):
+    """One recording's result, which formats as its score.
 
-    Without a threshold there is no label: both are None.
+    The arrays have an entry for each window that is not silent. Taught in :doc:`/notebooks/antispoof/detect`.
 
-    The arrays have an entry for each window that is not silent: when it starts, in seconds, and the
-    model's two outputs. A window's score is its bona fide output minus its spoof output.
+    Attributes
+    ----------
+    label
+        `bonafide` if the score is above the threshold, or else `spoof`. None without a threshold.
+    score
+        The mean of the windows' scores. Higher is more real.
+    threshold
+        The threshold used, or None.
+    threshold_source
+        Where that threshold came from, in words.
+    starts
+        When each window starts, in seconds.
+    spoof_outputs, bonafide_outputs
+        The model's two outputs for each window.
     """
 
     label: str | None
@@ -45,21 +59,54 @@ class Detection:
     bonafide_outputs: np.ndarray = field(repr=False)
 
     @property
+    def value(self) -> float:
+        """The `score`, which is also what `float(detection)` gives."""
+        return self.score
+
+    @property
     def window_scores(self) -> np.ndarray:
+        """Each window's bona fide output minus its spoof output."""
         return self.bonafide_outputs - self.spoof_outputs
 
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """A model, the clip length it was trained on, and any threshold that turns its scores into labels."""
+    """A model that is ready to score recordings. `load` gives one from a file.
+
+    Taught in :doc:`/notebooks/antispoof/detect`.
+
+    Attributes
+    ----------
+    model
+        A torch module from 16 kHz waveforms (batch, samples) to outputs (batch, 2), for spoof and for bona fide.
+    clip_samples
+        Samples in a window: the length of the clips that it was trained on.
+    threshold
+        The score above which a recording is labelled bona fide. With None there are no labels.
+    threshold_source
+        Where that threshold came from, in words.
+    """
 
     model: nn.Module = field(repr=False)
     clip_samples: int = CLIP_SAMPLES
     threshold: float | None = None
     threshold_source: str = "given"
 
+    save = save_detector
+
     def outputs(self, clips: Any) -> np.ndarray:
-        """The model's outputs, (clips, 2) in the order spoof and bona fide, for 16 kHz clips of one length."""
+        """Run the model on clips of one length, on its own device.
+
+        Parameters
+        ----------
+        clips
+            Waveforms at 16 kHz, (clips, samples).
+
+        Returns
+        -------
+        numpy.ndarray
+            (clips, 2): the outputs for spoof and for bona fide.
+        """
         waveforms = torch.tensor(as_array(clips, "clips", ndim=2), dtype=torch.float32)
         device = next(self.model.parameters()).device
         self.model.eval()
@@ -75,10 +122,23 @@ class Detector:
         threshold: float | None = None,
         max_windows: int | None = None,
     ) -> Detection:
-        """Score an audio file, or mono samples in [-1, 1] at `sample_rate`.
+        """Score a recording of any length from 0.25 s up, window by window.
 
-        `threshold` replaces the detector's own. `max_windows=1` scores only the start, as published
-        evaluations do.
+        Parameters
+        ----------
+        recording
+            An audio file, or mono samples between −1 and 1.
+        sample_rate
+            The rate of those samples, in hertz. A file states its own.
+        threshold
+            Replaces the detector's own threshold.
+        max_windows
+            The most windows to score. 1 scores only the start, as published evaluations do.
+
+        Returns
+        -------
+        Detection
+            The score, any label, and each window's outputs.
         """
         if threshold is not None:
             threshold, source = real_number(threshold, "threshold"), "given"

@@ -19,11 +19,44 @@ MOST_RESAMPLES = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The metrics of one set of trials, as fractions.
+    """The metrics of one score file, as `evaluate` gives them. Rates are fractions.
 
-    `left_out` counts scores that were not used, because their trials are in another subset or have no key.
-    `reversed` says that spoofs tend to score higher. `trials` has the columns trial, bonafide, attack and score,
-    and speaker if the keys name them. `notes` say how the files were read.
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Attributes
+    ----------
+    eer
+        The equal error rate.
+    threshold
+        The threshold that comes nearest to equal errors.
+    auroc
+        The chance that a bona fide trial outscores a spoof.
+    ap_bonafide, ap_spoof
+        The average precision in finding each class.
+    min_dcf
+        The least value of 1.9 FRR + FAR over the thresholds.
+    min_tdcf_2019, min_tdcf_2021
+        The least tandem cost by each year's definition; None without a verifier.
+    actual_dcf, cllr
+        The cost at the Bayes threshold, and the log loss in bits, if the scores are log-likelihood ratios.
+    bonafide_trials, spoof_trials
+        The trials of each class.
+    subset
+        The subset of the keys that was scored, or `all`.
+    left_out
+        How many scores were not used, because their trials are in another subset or have no key.
+    ties
+        The rule for tied scores.
+    reversed
+        Whether spoofs tend to score higher.
+    verifier
+        The speaker verifier's `VerifierErrors`, or None.
+    curve
+        The `DetCurve` of all the trials.
+    trials
+        A table with the columns `trial`, `bonafide`, `attack` and `score`, and `speaker` if the keys name them.
+    notes
+        Sentences on how the score file and the key file were read.
     """
 
     eer: float
@@ -53,21 +86,46 @@ class Evaluation:
         return self.trials.speaker.nunique() if resampling.speakers_of(*self._classes()) else 0
 
     def intervals(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
-        """Each metric's `value`, `low` and `high`: 95% intervals over trials and, if they are named, speakers."""
+        """The pooled metrics with 95% intervals, over trials and, if the keys name them, over speakers.
+
+        Parameters
+        ----------
+        resamples
+            Resamples behind each interval, at most 20,000.
+        seed
+            Sets the resamples.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row a metric, with the columns `metric`, `value`, `low` and `high`.
+        """
         speakers, resamples = resampling.speakers_of(*self._classes()), _checked(resamples)
         found = {"eer": resampling.eer_interval(self.curve, speakers, resamples, seed)}
         found |= resampling.rank_intervals(self.curve, speakers, self.verifier, resamples, seed)
         return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in found.items()])
 
     def by_attack(self, *, resamples: int = 1000, seed: int = 0) -> pd.DataFrame:
-        """Each attack against all bona fide trials: its `trials`, `eer`, interval (`low`, `high`) and `auroc`."""
+        """Each attack against all the bona fide trials.
+
+        Parameters
+        ----------
+        resamples
+            Resamples behind each interval, at most 20,000.
+        seed
+            Sets the resamples.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row an attack: `attack`, its `trials`, its `eer` with the 95% interval `low` to `high`, and its
+            `auroc`.
+        """
         real, fake = self._classes()
         real, rows = real.sort_values("score"), []
         for attack, spoofs in fake.groupby("attack"):
-            curve, speakers = (
-                det_curve(real.score, spoofs.score, ties=self.ties),
-                resampling.speakers_of(real, spoofs),
-            )
+            curve = det_curve(real.score, spoofs.score, ties=self.ties)
+            speakers = resampling.speakers_of(real, spoofs)
             eer = resampling.eer_interval(curve, speakers, _checked(resamples), seed)
             rows.append((attack, len(spoofs), eer.value, eer.low, eer.high, curve.auroc()))
         return pd.DataFrame(rows, columns=["attack", "trials", "eer", "low", "high", "auroc"])
@@ -92,10 +150,14 @@ def evaluate(
 ) -> Evaluation:
     """Score a system's output against the keys. Every keyed trial of the subset must have a score.
 
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
     Parameters
     ----------
+    score_file
+        A table of trials and their scores, as for `read_scores`.
     key_file
-        May be left out if the score file holds the labels too, as ASVspoof 2019's do.
+        The labels, as for `read_keys`. May be left out if the score file holds the labels too, as ASVspoof 2019's do.
     subset
         For keys with subsets, as in ASVspoof 2021: `eval` by default; `all` takes every trial.
     verifier
@@ -107,8 +169,13 @@ def evaluate(
         is `bonafide`, and scores that run the other way are refused.
     unkeyed
         What to do with scores that have no key in any subset, as when the key file was cut short.
-    layout
-        `header`, `separator` and `decimal` of the score file, as for `read_table`.
+    **layout
+        `header`, `separator` and `decimal` of the score file, as for `read_scores`.
+
+    Returns
+    -------
+    Evaluation
+        The pooled metrics as fractions, with methods for their intervals and for each attack.
     """
     if higher not in (None, "bonafide", "spoof"):
         raise unknown("class", higher, ["bonafide", "spoof"])

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from assaybook.antispoof.attention import GraphAttention, NodeUpdate, score_vector
+from assaybook.antispoof.own_branches import Branch
 from assaybook.antispoof.pair_scores import product_scores
 
 
@@ -93,7 +94,7 @@ class GraphStage(nn.Module):
         joint_width: int,
         *,
         ratios: tuple[float, float, float] = (0.5, 0.5, 0.5),
-        branches: Iterable[str] = (),
+        branches: Iterable[Branch] = (),
     ) -> None:
         super().__init__()
         self.position = nn.Parameter(torch.randn(1, spectral_nodes, channels))

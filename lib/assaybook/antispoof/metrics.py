@@ -23,6 +23,7 @@ import numpy as np
 from assaybook.antispoof.rate_intervals import rate_interval
 from assaybook.base.checks import as_array, real_number, whole_number
 from assaybook.base.errors import InputError, unknown
+from assaybook.base.numbers import Number
 from assaybook.base.stats import Estimate
 
 Ties = Literal["shared", "official"]
@@ -33,12 +34,29 @@ MISS_WEIGHT = (1 - SPOOF_PRIOR) / (FALSE_ACCEPT_COST * SPOOF_PRIOR)
 
 
 class PolarityWarning(UserWarning):
-    """Spoofs score higher than bona fide trials, so the scores' sign may be reversed."""
+    """Spoofs score higher than bona fide trials, so the scores' sign may be reversed.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+    """
 
 
 @dataclass(frozen=True)
-class EqualErrorRate:
-    """An equal error rate, as a fraction, and the threshold that comes nearest to it; none can split a tie."""
+class EqualErrorRate(Number):
+    """An equal error rate, which formats as its value.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Attributes
+    ----------
+    value
+        The rate, as a fraction.
+    threshold
+        The threshold that comes nearest to it. No threshold can split tied scores.
+    bonafide_trials, spoof_trials
+        The trials of each class.
+    ties
+        The rule for tied scores, as for `det_curve`.
+    """
 
     value: float
     threshold: float
@@ -49,7 +67,19 @@ class EqualErrorRate:
 
 @dataclass(frozen=True)
 class VerifierErrors:
-    """Error rates of the speaker verifier that a countermeasure guards, which the t-DCF needs."""
+    """Error rates of the speaker verifier that a detector guards, which the tandem cost (t-DCF) needs.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Attributes
+    ----------
+    miss
+        The fraction of true speakers that it rejects.
+    false_accept
+        The fraction of other real speakers that it accepts.
+    spoof_accept
+        The fraction of spoofs that it accepts.
+    """
 
     miss: float
     false_accept: float
@@ -60,7 +90,18 @@ class VerifierErrors:
             real_number(rate, name, low=0, high=1)
 
     def costs(self, year: Literal[2019, 2021]) -> tuple[float, float, float]:
-        """The t-DCF as an offset, plus one weight times the FRR, plus another times the FAR."""
+        """The terms of the normalised t-DCF, which is linear in the detector's two error rates.
+
+        Parameters
+        ----------
+        year
+            2019 or 2021: the challenge whose definition to use. The two are not comparable.
+
+        Returns
+        -------
+        tuple of float
+            The offset, the weight of the FRR, and the weight of the FAR.
+        """
         if year not in (2019, 2021):
             raise unknown("t-DCF year", year, ["2019", "2021"])
         floor = TARGET_PRIOR * self.miss + NONTARGET_PRIOR * FALSE_ACCEPT_COST * self.false_accept
@@ -73,7 +114,19 @@ class VerifierErrors:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DetCurve:
-    """The trade-off between the two errors: how many trials of each class each threshold rejects."""
+    """The detection error trade-off: how many trials of each class each threshold rejects. `det_curve` makes one.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Attributes
+    ----------
+    rejected_bonafide, rejected_spoof
+        For each threshold, the trials of the class that are rejected: from none to all.
+    thresholds
+        The thresholds, rising. A trial is accepted if its score is above.
+    ties
+        The rule for tied scores, as for `det_curve`.
+    """
 
     rejected_bonafide: np.ndarray
     rejected_spoof: np.ndarray
@@ -90,14 +143,22 @@ class DetCurve:
 
     @property
     def frr(self) -> np.ndarray:
+        """The false rejection rate at each threshold: the fraction of bona fide trials rejected."""
         return self.rejected_bonafide / self.rejected_bonafide[-1]
 
     @property
     def far(self) -> np.ndarray:
+        """The false acceptance rate at each threshold: the fraction of spoofs accepted."""
         return (self.rejected_spoof[-1] - self.rejected_spoof) / self.rejected_spoof[-1]
 
     def eer(self) -> EqualErrorRate:
-        """The equal error rate, with no check of the polarity."""
+        """The equal error rate, with no warning if the scores look reversed.
+
+        Returns
+        -------
+        EqualErrorRate
+            The mean of the FRR and the FAR where they are closest, and the threshold there.
+        """
         counts = np.stack([self.rejected_bonafide, self.rejected_spoof])
         gaps = self.frr - self.far
         after = int(np.argmax(gaps >= 0))
@@ -108,8 +169,20 @@ class DetCurve:
     def eer_interval(self, *, resamples: int = 1000, seed: int = 0) -> Estimate:
         """The EER with its 95% interval, resampling the trials of each class as if independent.
 
-        No resample is ever built. Given how many resampled trials fall between two thresholds, the number
-        below a threshold in the middle is binomial, so bisection finds each resample's crossing in log n draws.
+        No resample is ever built. Given how many resampled trials fall between two thresholds, the number below a
+        threshold in the middle is binomial, so bisection finds each resample's crossing in log n draws.
+
+        Parameters
+        ----------
+        resamples
+            Resamples behind the interval.
+        seed
+            Sets the resamples.
+
+        Returns
+        -------
+        Estimate
+            `value`, `low` and `high`, as fractions.
         """
         rng = np.random.default_rng(whole_number(seed, "seed", at_least=0))
         counts = np.stack([self.rejected_bonafide, self.rejected_spoof])
@@ -128,15 +201,32 @@ class DetCurve:
         return rate_interval(self.eer().value, _crossing(below, above, totals), min(self.trials))
 
     def auroc(self) -> float:
-        """The chance that a bona fide trial outscores a spoof."""
+        """The area under the ROC curve.
+
+        Returns
+        -------
+        float
+            The chance that a bona fide trial outscores a spoof.
+        """
         return float(np.trapezoid(1 - self.far, self.frr))
 
     def average_precision(
         self, positive: Literal["bonafide", "spoof"] = "bonafide", *, runs: bool = False
     ) -> float:
-        """Precision averaged over the trials of the `positive` class.
+        """How well the scores find one class.
 
-        With `runs`, a step of one class stands for trials of distinct scores, as in `corners`, and not for a tie.
+        Parameters
+        ----------
+        positive
+            The class to find: `bonafide` or `spoof`.
+        runs
+            True for a curve from `corners`, where a step within one class stands for trials of distinct scores and
+            not for a tie.
+
+        Returns
+        -------
+        float
+            The precision, averaged over the trials of that class. 1 is best.
         """
         if positive not in ("bonafide", "spoof"):
             raise unknown("class", positive, ["bonafide", "spoof"])
@@ -152,7 +242,13 @@ class DetCurve:
         return float(sums.sum() / found[-1])
 
     def corners(self) -> DetCurve:
-        """The same curve without the points inside its horizontal and vertical runs, for plots and minima."""
+        """The same curve with fewer points, for plots and minima.
+
+        Returns
+        -------
+        DetCurve
+            The curve without the points inside its horizontal and vertical runs.
+        """
         moves = (np.diff(self.rejected_bonafide) > 0) + 2 * (np.diff(self.rejected_spoof) > 0)
         keep = np.r_[True, (moves[1:] != moves[:-1]) | (moves[1:] == 3), True]
         return DetCurve(
@@ -160,11 +256,30 @@ class DetCurve:
         )
 
     def min_dcf(self) -> float:
-        """ASVspoof 5's minDCF: the least value of 1.9 FRR + FAR."""
+        """ASVspoof 5's minDCF.
+
+        Returns
+        -------
+        float
+            The least value of 1.9 FRR + FAR over the thresholds. 0 is best.
+        """
         return float(np.min(MISS_WEIGHT * self.frr + self.far))
 
     def min_tdcf(self, verifier: VerifierErrors, *, year: Literal[2019, 2021]) -> float:
-        """The least tandem detection cost. The two years' definitions are not comparable."""
+        """The least tandem detection cost, of this detector in front of a speaker verifier.
+
+        Parameters
+        ----------
+        verifier
+            The verifier's error rates.
+        year
+            2019 or 2021: the challenge whose definition to use. The two are not comparable.
+
+        Returns
+        -------
+        float
+            The normalised cost at the best threshold. Lower is better.
+        """
         offset, miss, accept = verifier.costs(year)
         return float(offset + np.min(miss * self.frr + accept * self.far))
 
@@ -172,6 +287,23 @@ class DetCurve:
 def det_curve(bonafide_scores: Any, spoof_scores: Any, *, ties: Ties = "shared") -> DetCurve:
     """The detection error trade-off of two lists of scores, from which every rank-based metric follows.
 
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    bonafide_scores, spoof_scores
+        The scores of each class's trials, in one dimension. Higher means bona fide.
+    ties
+        `shared` rejects trials of equal score in proportion to their classes. `official` rejects the bona fide ones
+        first, as the ASVspoof scorers do.
+
+    Returns
+    -------
+    DetCurve
+        The errors at every threshold.
+
+    Examples
+    --------
     >>> det_curve([0.9, 0.8, 0.3], [0.7, 0.4, 0.2, 0.1]).min_dcf()
     0.5
     """
@@ -189,10 +321,28 @@ def det_curve(bonafide_scores: Any, spoof_scores: Any, *, ties: Ties = "shared")
 
 
 def eer(bonafide_scores: Any, spoof_scores: Any, *, ties: Ties = "shared") -> EqualErrorRate:
-    """The equal error rate. Scores that look reversed raise a `PolarityWarning` and are used as they are.
+    """The equal error rate: the mean of the two error rates, at the threshold where they are closest.
 
-    >>> round(eer([0.9, 0.8, 0.3], [0.7, 0.4, 0.2, 0.1]).value, 6)
-    0.291667
+    Scores that look reversed raise a `PolarityWarning`, and are used as they are. Taught in
+    :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    bonafide_scores, spoof_scores
+        The scores of each class's trials, in one dimension. Higher means bona fide.
+    ties
+        `shared` rejects trials of equal score in proportion to their classes. `official` rejects the bona fide ones
+        first, as the ASVspoof scorers do.
+
+    Returns
+    -------
+    EqualErrorRate
+        The rate as a fraction, and its threshold.
+
+    Examples
+    --------
+    >>> f"{eer([0.9, 0.8, 0.3], [0.7, 0.4, 0.2, 0.1]):.2%}"
+    '29.17%'
     """
     result = det_curve(bonafide_scores, spoof_scores, ties=ties).eer()
     if result.value > 0.5 and det_curve(bonafide_scores, spoof_scores).auroc() < 0.5:
@@ -202,20 +352,70 @@ def eer(bonafide_scores: Any, spoof_scores: Any, *, ties: Ties = "shared") -> Eq
 
 
 def actual_dcf(bonafide_scores: Any, spoof_scores: Any) -> float:
-    """ASVspoof 5's actDCF: 1.9 FRR + FAR at the Bayes threshold, for scores that are log-likelihood ratios."""
+    """ASVspoof 5's actDCF: the cost of taking calibrated scores at their word.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    bonafide_scores, spoof_scores
+        The scores of each class's trials, as natural logarithms of the likelihood ratio of bona fide to spoof.
+
+    Returns
+    -------
+    float
+        1.9 FRR + FAR at the Bayes threshold, which is −ln 1.9.
+
+    Examples
+    --------
+    >>> actual_dcf([2.0, 1.0], [-3.0, 0.0])
+    0.5
+    """
     bonafide, spoof = _scores(bonafide_scores, "bonafide_scores"), _scores(spoof_scores, "spoof_scores")
     threshold = -np.log(MISS_WEIGHT)
     return float(MISS_WEIGHT * np.mean(bonafide < threshold) + np.mean(spoof >= threshold))
 
 
 def cllr(bonafide_scores: Any, spoof_scores: Any) -> float:
-    """The cost of log-likelihood ratios, in bits: 1 for scores that are all 0."""
+    """The cost of log-likelihood ratios: their log loss, with both classes weighted alike.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    bonafide_scores, spoof_scores
+        The scores of each class's trials, as natural logarithms of the likelihood ratio of bona fide to spoof.
+
+    Returns
+    -------
+    float
+        The cost in bits. 0 is best, and scores that are all 0 cost 1.
+
+    Examples
+    --------
+    >>> cllr([0.0], [0.0])
+    1.0
+    """
     bonafide, spoof = _scores(bonafide_scores, "bonafide_scores"), _scores(spoof_scores, "spoof_scores")
     return float((np.logaddexp(0, -bonafide).mean() + np.logaddexp(0, spoof).mean()) / (2 * np.log(2)))
 
 
 def verifier_errors(target_scores: Any, nontarget_scores: Any, spoof_scores: Any) -> VerifierErrors:
-    """A speaker verifier's errors at its own EER threshold, where ASVspoof accepts a score equal to it."""
+    """A speaker verifier's errors at its own EER threshold. As in ASVspoof, a score equal to it is accepted.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    target_scores, nontarget_scores, spoof_scores
+        The verifier's scores for the true speakers, for other real speakers, and for spoofs. Higher means the true
+        speaker.
+
+    Returns
+    -------
+    VerifierErrors
+        Its three error rates, as fractions.
+    """
     target, nontarget = _scores(target_scores, "target_scores"), _scores(nontarget_scores, "nontarget_scores")
     threshold = det_curve(target, nontarget, ties="official").eer().threshold
     return VerifierErrors(

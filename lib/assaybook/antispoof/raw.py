@@ -46,9 +46,15 @@ class SincFrontEnd(nn.Module):
 
 
 class RawAasist(nn.Module):
-    """From 16 kHz waveforms (batch, samples) to logits for spoof and for bona fide, in that order.
+    """AASIST on the raw waveform: the architecture of the two published checkpoints.
 
-    It starts with random weights; `load_detector` fills it from a published checkpoint.
+    It starts with random weights; `load` gives one with the published weights. Taught in
+    :doc:`/notebooks/antispoof/detect`.
+
+    Parameters
+    ----------
+    variant
+        `AASIST`, or the smaller `AASIST-L`.
     """
 
     def __init__(self, variant: str = "AASIST") -> None:
@@ -63,6 +69,18 @@ class RawAasist(nn.Module):
         self.head = nn.Linear(5 * 32, 2)
 
     def forward(self, waveforms: Tensor) -> Tensor:
+        """Classify clips.
+
+        Parameters
+        ----------
+        waveforms
+            Clips at 16 kHz, (batch, samples), with 2,315 samples or more.
+
+        Returns
+        -------
+        torch.Tensor
+            Logits, (batch, 2), for spoof and for bona fide.
+        """
         least = 3 ** (len(self.blocks) + 1) + TAPS - 1
         if waveforms.ndim != 2 or waveforms.shape[1] < least:
             raise InputError(

@@ -47,10 +47,22 @@ ROWS_TRIED = 1000  # to find which column holds what
 
 
 def read_scores(path: str | Path, **layout: Any) -> pd.DataFrame:
-    """A score file as the columns `trial` and `score`. `layout` holds the options of `read_table`.
+    """Read a score file.
 
-    Unless a header names them, the trial comes first, and the score is the only other column of numbers. A row
-    that is repeated exactly counts once.
+    Unless a header names them, the trial comes first, and the score is the only other column of numbers. A row that
+    is repeated exactly counts once. Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    path
+        The file.
+    **layout
+        `header`, `separator` and `decimal`, which settle how :doc:`a table </book/manual/files>` is read.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row a trial, with the columns `trial` and `score`.
     """
     table = _table(path, layout, "score")
     if table.shape[1] < 2:
@@ -75,7 +87,23 @@ def read_scores(path: str | Path, **layout: Any) -> pd.DataFrame:
 
 
 def read_keys(path: str | Path, **layout: Any) -> pd.DataFrame:
-    """A key file as the columns `trial`, `bonafide` (True or False) and `attack`, with any `subset` and `speaker`."""
+    """Read a key file: one of ASVspoof's, or any table with a header that names trials and labels.
+
+    Taught in :doc:`/notebooks/antispoof/evaluate`.
+
+    Parameters
+    ----------
+    path
+        The file.
+    **layout
+        `header`, `separator` and `decimal`, which settle how :doc:`a table </book/manual/files>` is read.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row a trial, with the columns `trial`, `bonafide` (True or False) and `attack`, and `subset` and `speaker`
+        if the file has them.
+    """
     table = _table(path, layout, "label")
     if isinstance(table.columns[0], str):
         found = {role: _heading(table, role) for role in HEADINGS if role != "score"}

@@ -18,10 +18,11 @@ LORA_DROPOUT = 0.05
 
 
 class Wav2VecFrontEnd(nn.Module):
-    """From 16 kHz waveforms (batch, samples) to features (batch, frames, `width`), 50 frames a second.
+    """A wav2vec 2.0 or XLS-R encoder, adapted with LoRA. It needs the `models` extra.
 
     Each clip is scaled to zero mean and unit variance. The encoder's own masking, LayerDrop and dropout
     are always off. `forward` is `adapted(frozen(waveforms))`, so training can compute `frozen` once a clip.
+    Taught in :doc:`/notebooks/antispoof/main_table`.
 
     Parameters
     ----------
@@ -35,6 +36,11 @@ class Wav2VecFrontEnd(nn.Module):
     frozen_stem
         Train no LayerNorm below the first transformer layer. All below it is then computed once a clip, which
         halves the cost of training two layers.
+
+    Attributes
+    ----------
+    width
+        Numbers in a frame of the output.
     """
 
     def __init__(
@@ -74,6 +80,18 @@ class Wav2VecFrontEnd(nn.Module):
         return digest.hexdigest()
 
     def train(self, mode: bool = True) -> Wav2VecFrontEnd:
+        """Switch the adapters' dropout on or off. The encoder's own stays off.
+
+        Parameters
+        ----------
+        mode
+            True for training, and False for scoring.
+
+        Returns
+        -------
+        Wav2VecFrontEnd
+            This module.
+        """
         super().train(False)
         self.training = mode
         for name, module in self.encoder.named_modules():
@@ -83,15 +101,49 @@ class Wav2VecFrontEnd(nn.Module):
 
     @torch.no_grad()
     def frozen(self, waveforms: Tensor) -> Tensor:
-        """As much of the work as no trained weight touches."""
+        """The first part of the work, which no trained weight touches.
+
+        Parameters
+        ----------
+        waveforms
+            Clips at 16 kHz, (batch, samples).
+
+        Returns
+        -------
+        torch.Tensor
+            A row a clip, for `adapted`. The other axes depend on how much is frozen.
+        """
         values = functional.layer_norm(waveforms, waveforms.shape[1:], eps=1e-7)
         return self._through(self._stages()[: self.frozen_stages], values)
 
     def adapted(self, values: Tensor) -> Tensor:
-        """The rest of the work, from the output of `frozen`."""
+        """The rest of the work.
+
+        Parameters
+        ----------
+        values
+            The output of `frozen`.
+
+        Returns
+        -------
+        torch.Tensor
+            Features, (batch, frames, width), at 50 frames a second.
+        """
         return self._through(self._stages()[self.frozen_stages :], values)
 
     def forward(self, waveforms: Tensor) -> Tensor:
+        """Encode clips.
+
+        Parameters
+        ----------
+        waveforms
+            Clips at 16 kHz, (batch, samples).
+
+        Returns
+        -------
+        torch.Tensor
+            Features, (batch, frames, width), at 50 frames a second.
+        """
         return self.adapted(self.frozen(waveforms))
 
     def _stages(self) -> list[list[nn.Module]]:

@@ -6,35 +6,63 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import torch
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.pipeline import make_pipeline
+lazy from sklearn.preprocessing import StandardScaler
 
 from assaybook.antispoof.attacks import ATTACKS
 from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE, read_clips
 from assaybook.antispoof.shortcuts import nuisance_features
 from assaybook.base.audio import audio_files, read_audio
+from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
 from assaybook.base.seeds import generator
+from assaybook.datasets.antispoof.scores import labelled
+from assaybook.datasets.antispoof.sets import balanced, held_out, open_sets
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.studies.antispoof_sets import balanced, held_out, labelled, open_sets
+lazy from assaybook.antispoof.checkpoints import load
+lazy from assaybook.antispoof.countermeasure import make_front_end
+lazy from assaybook.datasets.antispoof.features import examples
+
+__all__ = ["nuisances", "probe_scores", "published_scores", "spliced_recording"]
 
 
 @study(name="antispoof.spliced_recording", version=1, rtol=1e-2, atol=0.05)
 def spliced_recording(
     *, checkpoint: Input, speech: Input, speaker: int, attack: str | None
 ) -> dict[str, Any]:
-    """Score six windows of the `speaker`-th LibriSpeech reader, with the fourth replaced by `attack`'s copy."""
-    from assaybook.antispoof.checkpoints import load_detector
+    """Score 24 s of one reader's speech, in six windows, with the fourth replaced by a vocoder's copy.
 
+    Taught in :doc:`/notebooks/antispoof/detect`.
+
+    Parameters
+    ----------
+    checkpoint
+        The detector's weights.
+    speech
+        Recordings in a folder for each reader, as LibriSpeech has them.
+    speaker
+        The reader's place among the sorted folders, from 0.
+    attack
+        The vocoder, as for `vocode`. None leaves the recording untouched.
+
+    Returns
+    -------
+    dict
+        The `reader`'s name, the recording's `score`, and the `starts` in seconds and scores (`windows`) of its
+        windows.
+    """
     folder = sorted({file.parent for file in audio_files(speech.path())})[speaker]
-    samples = np.concatenate([read_audio(file, SAMPLE_RATE) for file in audio_files(folder)])[
-        : 6 * CLIP_SAMPLES
-    ]
+    recordings = [read_audio(file, SAMPLE_RATE) for file in audio_files(folder)]
+    samples = np.concatenate(recordings)[: 6 * CLIP_SAMPLES]
     if attack:
         window = samples[3 * CLIP_SAMPLES : 4 * CLIP_SAMPLES]
         copy = ATTACKS[attack](window.astype(np.float64), generator(0, speaker, attack))
         window[:] = copy * window.std() / copy.std()
-    found = load_detector(checkpoint.path()).detect(samples, SAMPLE_RATE)
+    found = load(checkpoint.path()).detect(samples, SAMPLE_RATE)
     return {
         "reader": folder.name,
         "score": found.score,
@@ -45,7 +73,26 @@ def spliced_recording(
 
 @study(name="antispoof.nuisances", version=1, rtol=1e-3, atol=0.11)
 def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_samples: int) -> dict[str, Any]:
-    """The `nuisance_features` of the clips in one set, with their `bonafide` labels."""
+    """Measure the nuisance features of the clips in one set of a corpus.
+
+    Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    corpus
+        A registered input or a folder.
+    name
+        The set's name.
+    clips_per_set
+        The most clips to take, half from each class.
+    clip_samples
+        Samples of each clip, at 16 kHz.
+
+    Returns
+    -------
+    dict
+        Arrays with an entry a clip: the labels `bonafide`, and each of the eight `nuisance_features`.
+    """
     clips = balanced(open_sets([corpus])[name], clips_per_set)
     features = nuisance_features(read_clips(clips.path, clip_samples))
     labels = {"bonafide": clips.bonafide.to_numpy(bool)}
@@ -54,10 +101,25 @@ def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_sampl
 
 @study(name="antispoof.published_scores", version=1, rtol=1e-2, atol=0.05)
 def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: int) -> dict[str, Any]:
-    """A published checkpoint's `scores_<set>` on each test set, whose clips are cut or repeated to 4 s."""
-    from assaybook.antispoof.checkpoints import load_detector
+    """Score each test set of a corpus with published weights. Clips are cut or repeated to 4 s.
 
-    detector = load_detector(checkpoint.path())
+    Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    corpus
+        A registered input or a folder.
+    checkpoint
+        The weights, such as `Input("AASIST")`.
+    clips_per_set
+        The most clips to take from each set, half from each class.
+
+    Returns
+    -------
+    dict
+        `scores_<set>` and `bonafide_<set>` for each test set, which `scores_by_set` reads.
+    """
+    detector = load(checkpoint.path())
     outputs: dict[str, Any] = {}
     for name, clips in progress(held_out(open_sets([corpus])).items(), "scoring"):
         clips = balanced(clips, clips_per_set)
@@ -76,22 +138,33 @@ def probe_scores(
     clips_per_set: int | None,
     training_clips: int | None,
 ) -> dict[str, Any]:
-    """`scores_<set>` of a logistic regression on the mean and SD over time of a frozen encoder's features."""
-    import torch
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    """Fit a linear probe on the set `train`, and score each test set with it.
 
-    from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
-    from assaybook.base.devices import choose_device
-    from assaybook.studies.antispoof_data import examples
+    The probe is a logistic regression on the mean and standard deviation over time of a frozen encoder's features.
+    Taught in :doc:`/notebooks/antispoof/main_table`.
 
+    Parameters
+    ----------
+    corpus
+        A registered input, a folder, or a list of folders.
+    front_end, layers
+        The encoder and how many of its layers to keep, as for `Countermeasure`.
+    clip_samples
+        Samples of each clip, at 16 kHz.
+    clips_per_set, training_clips
+        The most clips to take from every set, and from `train`, half from each class. None takes all.
+
+    Returns
+    -------
+    dict
+        `scores_<set>` and `bonafide_<set>` for each test set, which `scores_by_set` reads.
+    """
     sets = open_sets(corpus if isinstance(corpus, list) else [corpus])
     sets = {name: balanced(clips, clips_per_set) for name, clips in sets.items()}
     if "train" not in sets:
         raise InputError(f"the probe needs a set called 'train'; the corpus has {', '.join(sets)}")
     tests, training = held_out(sets), balanced(sets["train"], training_clips)
-    encoder = Wav2VecFrontEnd(front_end, layers=layers, lora_rank=0).to(choose_device())
+    encoder = make_front_end(front_end, layers=layers, lora_rank=0).to(choose_device())
 
     def pooled(clips: pd.DataFrame) -> Iterator[np.ndarray]:
         features = examples(clips, encoder, clip_samples)
@@ -102,5 +175,6 @@ def probe_scores(
     probe.fit(np.concatenate(list(pooled(training))), training.bonafide)
     outputs: dict[str, Any] = {}
     for name, clips in tests.items():
-        outputs |= labelled(name, np.concatenate(list(map(probe.decision_function, pooled(clips)))), clips)
+        scores = np.concatenate([probe.decision_function(batch) for batch in pooled(clips)])
+        outputs |= labelled(name, scores, clips)
     return outputs

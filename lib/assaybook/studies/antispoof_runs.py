@@ -1,21 +1,31 @@
-"""One training run of the anti-spoofing study, and the configurations that it compares."""
+"""One training run of the anti-spoofing study, and the models that it trains."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from assaybook.antispoof.clips import CLIP_SAMPLES, check_clips
 from assaybook.antispoof.metrics import det_curve
-from assaybook.base.errors import InputError
+from assaybook.base.errors import InputError, unknown
+from assaybook.datasets.antispoof.scores import labelled
+from assaybook.datasets.antispoof.sets import balanced, held_out, open_sets, require_trainable
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
+from assaybook.lab.own_code import code_hash
 from assaybook.lab.records import study
-from assaybook.studies.antispoof_sets import balanced, labelled, open_sets
+lazy from assaybook.antispoof.countermeasure import Countermeasure
+lazy from assaybook.antispoof.own_branches import Branch
+lazy from assaybook.antispoof.training import Recipe, score, train
+lazy from assaybook.base.devices import choose_device
+lazy from assaybook.datasets.antispoof.features import digest, examples
+lazy from assaybook.lab.training import resumable, seeded
 
-# The paper's seven configurations.
+__all__ = ["CONFIGURATIONS", "MINIATURE", "SHORTENED", "TOY", "run_settings", "training_run"]
+
+#: The paper's seven configurations: for each name, the `branches` of both attention layers.
 CONFIGURATIONS = {
     "baseline": [],
     "GATv2": ["gatv2"],
@@ -25,7 +35,7 @@ CONFIGURATIONS = {
     "GATv2+MT": ["gatv2", "multi_temperature"],
     "GATv2+LearnT": ["gatv2", "learned_temperature"],
 }
-# Arguments of `training_run` for a CPU. Its own defaults are the paper's.
+#: Arguments of `training_run` for a model that trains on a CPU. Its own defaults are the paper's.
 MINIATURE = {
     "front_end": "facebook/wav2vec2-base-960h",
     "layers": 2,
@@ -38,13 +48,80 @@ MINIATURE = {
     "clips_per_set": 400,
     "training_clips": 280,
 }
+#: Arguments of `training_run` for a run of a second or two on `toy_corpus`, with a spectrogram for an encoder.
+TOY = {
+    "front_end": "spectrogram",
+    "size": "slim",
+    "blocks": "residual",
+    "clip_samples": 4000,
+    "epochs": 4,
+    "batch_size": 8,
+    "learning_rate": 1e-2,
+    "check_every": 4,
+}
+BUNDLED = MINIATURE | {"corpora": (Input("asterisk-spoofs"),), "layers": 1}
+#: Arguments of a run of two steps. Each record holds one beside its long runs, so that the tests can repeat it.
+SHORTENED = BUNDLED | {
+    "branches": ["gatv2", "learned_temperature", "multi_temperature"],
+    "clip_samples": 16_000,
+    "clips_per_set": 8,
+    "epochs": 1,
+    "batch_size": 4,
+}
+SCALES: dict[str, dict[str, Any]] = {
+    "book": MINIATURE | {"corpora": (Input("librispeech-spoofs"),)},
+    "classroom": BUNDLED | {"clip_samples": 8000, "clips_per_set": 64, "epochs": 10, "batch_size": 8},
+    "paper": {},
+}
+
+
+def run_settings(scale: str, corpora: Sequence[str | Path] = (), **changes: Any) -> dict[str, Any]:
+    """The model and data of one scale, as arguments of `training_run`.
+
+    Taught in :doc:`/notebooks/antispoof/main_table`.
+
+    Parameters
+    ----------
+    scale
+        `paper` is XLS-R-300M, and needs `corpora`. `book` is `MINIATURE` on the LibriSpeech stand-in. `classroom`
+        is one layer of that encoder, on 64 half-second clips from each set of the bundled corpus.
+    corpora
+        Folders of labelled speech, in place of the scale's own corpus. They must hold a set to test on.
+    **changes
+        Other arguments of `training_run`; None keeps the scale's value. More `training_clips` than the scale
+        takes from a set raise that limit, for the test sets too.
+
+    Returns
+    -------
+    dict
+        The arguments. `corpora` is a tuple, which `cases` holds fixed.
+
+    Examples
+    --------
+    >>> run_settings("classroom", training_clips=100)["clips_per_set"]
+    100
+    """
+    if scale not in SCALES:
+        raise unknown("scale", scale, SCALES)
+    changes = {name: value for name, value in changes.items() if value is not None}
+    settings = SCALES[scale] | changes
+    if changes.get("front_end", "spectrogram") != "spectrogram" and Path(changes["front_end"]).is_dir():
+        settings["front_end"] = Path(changes["front_end"])
+    if settings.get("clips_per_set") and "training_clips" in changes:
+        settings["clips_per_set"] = max(settings["clips_per_set"], changes["training_clips"])
+    if corpora:
+        settings["corpora"] = tuple(Path(folder) for folder in corpora)
+        held_out(open_sets(settings["corpora"]))  # refuse before any training
+    if "corpora" not in settings:
+        raise InputError("the paper's scale needs `corpora`: the folders of its five data sets")
+    return settings
 
 
 @study(name="antispoof.training_run", version=1, rtol=1e-2, atol=1e-2, jumpy=("*eer*",))
 def training_run(
     *,
     corpora: Sequence[Input | Path],
-    branches: Sequence[str] = (),
+    branches: Sequence[Branch] = (),
     seed: int = 0,
     front_end: str | Path = "facebook/wav2vec2-xls-r-300m",
     layers: int | None = None,
@@ -63,29 +140,47 @@ def training_run(
 ) -> dict[str, Any]:
     """Train on the set `train`, choose the checkpoint on `dev`, and score every other set.
 
-    It runs on a CUDA GPU if there is one. A run that was killed resumes from the cache. `clips_per_set`
-    shortens every set, and `training_clips` the set `train`.
-    `save_to` is a new `.safetensors` file for the trained detector.
+    The defaults are the paper's. It runs on a CUDA GPU if there is one, and a run that was killed resumes from the
+    cache. Taught in :doc:`/notebooks/antispoof/main_table`.
+
+    Parameters
+    ----------
+    corpora
+        Registered inputs or folders, as for `open_sets`.
+    branches
+        The branches of both attention layers, the paper's or your own, as for `GraphAttention`.
+    seed
+        Sets the first weights, the order of the clips and the dropout.
+    front_end, layers, lora_rank, frozen_stem, size, blocks
+        The model, as for `Countermeasure`.
+    clip_samples
+        Samples of each clip, at 16 kHz. A recording is cut, or repeated, to this length.
+    epochs
+        Passes over the training set.
+    batch_size
+        Clips in a step of AdamW.
+    learning_rate
+        The peak learning rate, which `rate_factor` scales at each step.
+    check_every
+        Epochs between measurements of the development EER. The last epoch is measured too.
+    clips_per_set, training_clips
+        The most clips to take from every set, and from `train`, half from each class. None takes all.
+    save_to
+        A new `.safetensors` file for the trained detector.
 
     Returns
     -------
-    `epoch` and `dev_eer` of the chosen checkpoint, its `threshold`, and `trained_parameters`. For each test
-    set, `eer_<set>`, and `scores_<set>` with `bonafide_<set>` in the order of its key file. For each column
-    of `Trained.history`, `path_<column>`.
+    dict
+        `epoch`, `dev_eer` and `threshold` of the chosen checkpoint, and the count of `trained_parameters`. For each
+        test set, `eer_<set>` as a fraction, and `scores_<set>` with `bonafide_<set>` in the order of its key file.
+        With a value for the start and for each epoch, NaN where none was measured: `path_epoch`, `path_loss`,
+        `path_dev_eer`, and `path_spectral_<reading>` and `path_temporal_<reading>` for `GraphAttention.readings`.
     """
-    # These load torch, which a page that only reads recorded runs can do without.
-    from assaybook.antispoof.checkpoints import save_detector
-    from assaybook.antispoof.countermeasure import Countermeasure
-    from assaybook.base.devices import choose_device
-    from assaybook.lab.training import seeded
-    from assaybook.studies.antispoof_data import examples
-    from assaybook.studies.antispoof_training import Recipe, digest, score, train
-
     recipe = Recipe(clip_samples, epochs, batch_size, learning_rate, check_every)
     if save_to is not None and (Path(save_to).exists() or Path(save_to).suffix != ".safetensors"):
         raise InputError(f"save_to must be a new file that ends in .safetensors, not {save_to}")
     sets = {name: balanced(clips, clips_per_set) for name, clips in open_sets(corpora).items()}
-    _check_sets(sets)
+    require_trainable(sets)
     sets["train"] = balanced(sets["train"], training_clips)
     check_clips([path for clips in sets.values() for path in clips.path], clip_samples)
     with seeded(seed, "weights"):
@@ -99,14 +194,15 @@ def training_run(
             blocks=blocks,
         )
     model.to(choose_device())
-    training, development = (
-        examples(sets.pop(name), model.front_end, clip_samples) for name in ("train", "dev")
-    )
-    run = digest(model.design, recipe, seed, training.name, development.name, project.library_hash())
+    training = examples(sets.pop("train"), model.front_end, clip_samples)
+    development = examples(sets.pop("dev"), model.front_end, clip_samples)
+    code = project.library_hash(), code_hash(branches)
+    run = digest(model.design, recipe, seed, training.name, development.name, code)
     checkpoint = project.cache_folder() / "antispoof" / f"run-{run}.safetensors"
-    trained = train(model, training, development, recipe, seed=seed, checkpoint=checkpoint)
+    resume = partial(resumable, checkpoint=checkpoint)
+    trained = train(model, training, development, recipe, seed=seed, resume=resume)
     if save_to is not None:
-        save_detector(trained.detector, save_to)
+        trained.detector.save(save_to)
     outputs: dict[str, Any] = {
         "epoch": trained.epoch,
         "dev_eer": trained.dev_eer,
@@ -120,11 +216,3 @@ def training_run(
         outputs |= labelled(name, scores, clips)
     checkpoint.unlink(missing_ok=True)
     return outputs | {f"path_{name}": column.to_numpy(np.float32) for name, column in trained.history.items()}
-
-
-def _check_sets(sets: dict[str, pd.DataFrame]) -> None:
-    if not {"train", "dev"} <= set(sets):
-        raise InputError(f"training needs sets called 'train' and 'dev'; the corpora have {', '.join(sets)}")
-    for name, clips in sets.items():
-        if clips.bonafide.nunique() < 2:
-            raise InputError(f"set {name!r} needs both bona fide clips and spoofs")

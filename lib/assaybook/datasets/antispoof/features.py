@@ -1,5 +1,7 @@
 """A set of clips as the training loop reads it, with each clip's frozen features computed once."""
 
+import hashlib
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +11,21 @@ from filelock import FileLock
 from torch import Tensor
 
 from assaybook.antispoof.clips import read_clips
+from assaybook.antispoof.countermeasure import FrontEnd
 from assaybook.antispoof.detection import full_precision
-from assaybook.antispoof.wav2vec import Wav2VecFrontEnd
+from assaybook.antispoof.training import Examples
 from assaybook.base.files import content_hash, replacing
 from assaybook.base.progress import progress
 from assaybook.lab import project
-from assaybook.studies.antispoof_training import Examples, digest
 
 LARGEST_CACHE_BYTES = 2**31  # for one set; a larger one is encoded again in every epoch
 
 
-def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int) -> Examples:
+def examples(clips: pd.DataFrame, front_end: FrontEnd, clip_samples: int) -> Examples:
     """A set as the training loop reads it, with the front end's frozen output kept in the cache if it fits."""
     paths, bonafide = clips.path.to_numpy(), clips.bonafide.to_numpy(bool)
     name = digest([content_hash(Path(path)) for path in paths], bonafide.tobytes())
-    device = next(front_end.parameters()).device
+    device = next(chain(front_end.parameters(), front_end.buffers())).device
 
     def encode(rows: np.ndarray) -> Tensor:
         with full_precision():
@@ -50,6 +52,11 @@ def examples(clips: pd.DataFrame, front_end: Wav2VecFrontEnd, clip_samples: int)
                 _write_features(scratch, direct, tuple(first.shape))
     stored = np.load(file, mmap_mode="r")
     return Examples(name, bonafide, lambda rows: torch.from_numpy(stored[rows]))
+
+
+def digest(*parts: object) -> str:
+    """A short name for whatever `parts` print as."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 def _is_whole(file: Path) -> bool:

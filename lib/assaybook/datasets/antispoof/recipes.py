@@ -68,7 +68,18 @@ class Crop:
 
 
 def asterisk_corpus(target: Path, pairs: int = 48) -> None:
-    """Prompts by four speakers: two to train on, one for development and one to test on. Stored as Opus."""
+    """Write the bundled corpus: telephone prompts by four speakers, each beside a vocoder's copy.
+
+    Two speakers are for training, one for development and one for testing. It needs pyworld, G722 and Debian's
+    Asterisk prompts. Taught in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    target
+        The zip file to write. It holds a folder for each set, with Opus clips of 2 s and a `meta.csv`.
+    pairs
+        Pairs of a clip and its copy from each training and development language. A test set has a third more.
+    """
     training = [crop for language in ("en", "es", "it") for crop in prompt_crops(language, pairs)]
     testing = prompt_crops("ru", 2 * (pairs * 4 // 3))
     sets = {
@@ -83,7 +94,20 @@ def asterisk_corpus(target: Path, pairs: int = 48) -> None:
 def librispeech_corpus(
     target: Path, *, train_speakers: int = 150, dev_speakers: int = 41, test_speakers: int = 60
 ) -> None:
-    """A training set, a development set, one in-domain and four out-of-domain sets. Stored as FLAC."""
+    """Write the training study's corpus: `train`, `dev`, one in-domain and four out-of-domain test sets.
+
+    It needs the programs and the LibriSpeech folders that :doc:`the manual </book/manual/antispoof>` lists. Taught
+    in :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    target
+        The zip file to write. It holds a folder for each set, with FLAC clips of 2 s and a `meta.csv`.
+    train_speakers, dev_speakers
+        LibriSpeech readers in `train` and in `dev`. Each gives up to two clips, and their copies.
+    test_speakers
+        Other readers, in the in-domain set. Each gives four clips, and their copies.
+    """
     files = audio_files(Input("librispeech-251-speakers").path())
     speakers = [_file_crops(files[index], 4) for index in generator(0, "speakers").permutation(len(files))]
     tested = [crops for crops in speakers if len(crops) == 4][:test_speakers]

@@ -1,10 +1,8 @@
 """The paper's training recipe: AdamW, warm-up and cosine decay, and the checkpoint with the lowest dev EER."""
 
-import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,8 +17,7 @@ from assaybook.antispoof.metrics import det_curve
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.base.seeds import generator
-from assaybook.lab.training import resumable, seeded
+from assaybook.base.seeds import derive_seed, generator
 
 WEIGHT_DECAY, WARM_UP, FINAL_RATE = 1e-4, 0.05, 0.05
 
@@ -70,7 +67,27 @@ class Trained:
 
 
 def rate_factor(step: int, steps: int) -> float:
-    """The share of the peak learning rate at `step`: a linear warm-up, then a cosine down to 5%."""
+    """The learning rate's schedule: a linear warm-up over 5% of the run, then a cosine down to 5% of the peak.
+
+    Taught in :doc:`/notebooks/antispoof/main_table`.
+
+    Parameters
+    ----------
+    step
+        The step, from 0.
+    steps
+        The steps in the whole run.
+
+    Returns
+    -------
+    float
+        The learning rate at that step, as a share of its peak.
+
+    Examples
+    --------
+    >>> [round(rate_factor(step, 200), 2) for step in (0, 9, 199)]
+    [0.1, 1.0, 0.05]
+    """
     warm = math.ceil(WARM_UP * steps)
     if step < warm:
         return (step + 1) / warm
@@ -83,14 +100,14 @@ def train(
     development: Examples,
     recipe: Recipe,
     *,
-    seed: int,
-    checkpoint: Path | None = None,
-    every_seconds: float = 60.0,
+    seed: int = 0,
+    resume: Callable[..., Iterable[int]] | None = None,
 ) -> Trained:
     """Train `model` in place, on its device, and leave in it the weights with the lowest dev EER.
 
-    Of equal EERs the latest is kept. The run's state goes to `checkpoint` every `every_seconds`, and a run that
-    finds it there carries on as if it had never stopped.
+    Of equal EERs the latest is kept. `seed` sets the order of the clips and the dropout. With `resume`, a run that
+    was killed carries on as if it had never stopped: `resume(steps, parts, settings=...)` restores the run's parts,
+    saves them from time to time, and yields the steps that remain, as `lab.training.resumable` does.
     """
     for examples in (training, development):
         if examples.bonafide.all() or not examples.bonafide.any():
@@ -104,15 +121,14 @@ def train(
     optimiser = torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY, foreach=True)
     labels = torch.tensor(training.bonafide, dtype=torch.long, device=weights[0].device)
     watched = generator(0, "watched").permutation(len(development.bonafide))[: recipe.batch_size]
-    with seeded(seed, "dropout"), full_precision():
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())), full_precision():
+        torch.manual_seed(derive_seed(seed, "dropout"))
         start = {"epoch": 0, "loss": None, "dev_eer": None, **_readings(model, development, watched)}
         log: dict[str, Any] = {"history": [start], "loss": 0.0, "best": None}
         parts = {"model": _TrainedPart(model), "optimiser": optimiser, "log": log}
         settings = {"seed": seed, "training set": training.name, "development set": development.name}
         settings |= {**asdict(recipe), **model.design, "front_end": model.front_end.fingerprint}
-        remaining = resumable(
-            steps, parts, checkpoint=checkpoint, settings=settings, every_seconds=every_seconds
-        )
+        remaining = resume(steps, parts, settings=settings) if resume else range(steps)
         for step in progress(remaining, "training", total=steps):
             finished, place = divmod(step, per_epoch)
             order = generator(seed, "order", finished).permutation(len(labels))
@@ -151,11 +167,6 @@ def score(model: Countermeasure, examples: Examples, batch_size: int = 16) -> np
     return torch.cat(cosines).diff(dim=1)[:, 0].cpu().numpy()
 
 
-def digest(*parts: object) -> str:
-    """A short name for whatever `parts` print as."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
 def _check(
     model: Countermeasure, development: Examples, recipe: Recipe, epoch: int, log: dict[str, Any]
 ) -> float:
@@ -164,9 +175,8 @@ def _check(
     equal = det_curve(scores[development.bonafide], scores[~development.bonafide]).eer()
     if log["best"] is None or equal.value <= log["best"]["eer"]:
         # Halfway to the next score rejects the same clips, and does not hug the top spoof if the classes part.
-        threshold = (
-            equal.threshold + float(np.min(scores[scores > equal.threshold], initial=scores.max()))
-        ) / 2
+        next_score = float(np.min(scores[scores > equal.threshold], initial=scores.max()))
+        threshold = (equal.threshold + next_score) / 2
         log["best"] = {
             "eer": equal.value,
             "threshold": threshold,
@@ -191,7 +201,7 @@ def _readings(model: Countermeasure, examples: Examples, rows: np.ndarray) -> di
 
 
 class _TrainedPart:
-    """The model as `resumable` sees it: without the frozen encoder, which is most of its weights."""
+    """The model as a checkpoint holds it: without the frozen encoder, which is most of its weights."""
 
     def __init__(self, model: Countermeasure) -> None:
         self.state_dict, self.load_state_dict = model.trained_state, model.load_trained_state

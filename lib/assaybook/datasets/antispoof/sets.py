@@ -3,10 +3,9 @@
 import os
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from filelock import FileLock
 
@@ -19,7 +18,22 @@ from assaybook.lab.inputs import Input
 
 
 def open_sets(corpora: Sequence[Input | Path]) -> dict[str, pd.DataFrame]:
-    """The sets of several corpora, by name. `train` and `dev` come from the first corpus that has them."""
+    """The sets of several corpora, checked for use in one study.
+
+    All audio must lie in its corpus's folder, and no other set may share a file with `train` or `dev`. Taught in
+    :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    corpora
+        Folders that `read_corpus` reads, or registered inputs, which are unpacked into the cache.
+
+    Returns
+    -------
+    dict
+        For each set's name, a table with a row a clip and the columns `trial`, `bonafide`, `attack` and `path`.
+        `train` and `dev` come from the first corpus that has them.
+    """
     sets: dict[str, pd.DataFrame] = {}
     for corpus in corpora:
         root = Path(_unpacked(corpus) if isinstance(corpus, Input) else corpus)
@@ -58,10 +72,37 @@ def held_out(sets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     return tests
 
 
-def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
-    """At most `count` rows of a set, half from each class, always the same ones and in their order.
+def require_trainable(sets: dict[str, pd.DataFrame]) -> None:
+    """Refuse sets that lack `train` or `dev`, or of which one has a single class."""
+    if not {"train", "dev"} <= set(sets):
+        raise InputError(f"training needs sets called 'train' and 'dev'; the corpora have {', '.join(sets)}")
+    for name, clips in sets.items():
+        if clips.bonafide.nunique() < 2:
+            raise InputError(f"set {name!r} needs both bona fide clips and spoofs")
 
-    Classes of one size give up the same places, so a clip stays with its copy.
+
+def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
+    """A fixed sample of a set, half from each class.
+
+    If the classes are of one size, both give up the same places, so a clip stays with its copy. Taught in
+    :doc:`/notebooks/antispoof/corpus`.
+
+    Parameters
+    ----------
+    clips
+        A table with a row a clip, and the column `bonafide`.
+    count
+        The most rows to keep. None keeps all.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows kept, in their order. They are the same at every call.
+
+    Examples
+    --------
+    >>> int(balanced(pd.DataFrame({"bonafide": [True] * 10 + [False] * 90}), 8).bonafide.sum())
+    4
     """
     if count is None:
         return clips
@@ -72,21 +113,19 @@ def balanced(clips: pd.DataFrame, count: int | None) -> pd.DataFrame:
     return pd.concat(kept).sort_index()
 
 
-def labelled(name: str, scores: np.ndarray, clips: pd.DataFrame) -> dict[str, np.ndarray]:
-    """A study's outputs for one test set: `scores_<name>`, and `bonafide_<name>` in the same order."""
-    return {f"scores_{name}": scores.astype(np.float32), f"bonafide_{name}": clips.bonafide.to_numpy(bool)}
+def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
+    """A folder in the user's cache. If it is not there, `fill` writes it under another name first."""
+    folder = project.cache_folder() / "antispoof" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                fill(Path(scratch, "corpus"))
+                Path(scratch, "corpus").replace(folder)
+    return folder
 
 
 def _unpacked(corpus: Input) -> Path:
     archive = corpus.path()
-    folder = project.cache_folder() / "antispoof" / f"corpus-{content_hash(archive)[:16]}"
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            with (
-                tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
-                zipfile.ZipFile(archive) as zipped,
-            ):
-                zipped.extractall(Path(scratch, "corpus"))
-                Path(scratch, "corpus").replace(folder)
-    return folder
+    with zipfile.ZipFile(archive) as zipped:
+        return cached_folder(f"corpus-{content_hash(archive)[:16]}", zipped.extractall)
