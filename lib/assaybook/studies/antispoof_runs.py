@@ -14,8 +14,8 @@ from assaybook.datasets.antispoof.scores import labelled
 from assaybook.datasets.antispoof.sets import balanced, held_out, open_sets, require_trainable
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
-from assaybook.lab.own_code import code_hash
 from assaybook.lab.records import study
+from assaybook.lab.trials import describe
 lazy from assaybook.antispoof.countermeasure import Countermeasure
 lazy from assaybook.antispoof.own_branches import Branch
 lazy from assaybook.antispoof.training import Recipe, score, train
@@ -196,7 +196,7 @@ def training_run(
     model.to(choose_device())
     training = examples(sets.pop("train"), model.front_end, clip_samples)
     development = examples(sets.pop("dev"), model.front_end, clip_samples)
-    code = project.library_hash(), code_hash(branches)
+    code = project.library_hash(), describe(branches, {})  # a user's branch by the hash of its code
     run = digest(model.design, recipe, seed, training.name, development.name, code)
     checkpoint = project.cache_folder() / "antispoof" / f"run-{run}.safetensors"
     resume = partial(resumable, checkpoint=checkpoint)
