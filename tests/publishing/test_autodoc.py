@@ -20,7 +20,7 @@ PAGE = """
 Reference
 =========
 
-.. public-names:: assaybook.kernels kid KERNELS
+.. public-names:: assaybook.kernels kid TestResult KERNELS
 
 .. public-names:: assaybook.antispoof eer load load_detector Wav2VecFrontEnd
 
@@ -69,6 +69,12 @@ def test_a_function_shows_its_arguments_without_annotations_and_explains_them(bu
 
 def test_a_long_default_is_shown_by_its_name(built):
     assert re.search(r"settings=[A-Z]+,", text(built[0]["dissonance.analyze"]))
+
+
+def test_a_propertys_sentence_is_not_split_at_its_colon(built):
+    sentence = kernels.TestResult.rejected.__doc__.replace("`", "")
+    assert ": " in sentence
+    assert sentence in text(built[0]["kernels.TestResult.rejected"])
 
 
 def test_a_constant_of_a_package_shows_the_comment_in_its_module(built):

@@ -34,6 +34,7 @@ SETTINGS = {
     "add_module_names": False,
     "autodoc_member_order": "bysource",
     "autodoc_typehints": "none",  # the text gives each argument's type, with its units and shape
+    "html_domain_indices": False,  # api.md lists the modules
     "napoleon_attr_annotations": False,
     "napoleon_custom_sections": [("Attributes", "params_style")],
     "napoleon_google_docstring": False,
@@ -167,6 +168,14 @@ def _name_of(value: Any) -> str:
     return name if name.isidentifier() else "..."
 
 
+def _no_type_before_a_colon(
+    app: Sphinx, what: str, name: str, item: Any, options: Any, lines: list[str]
+) -> None:
+    """napoleon reads a property's first line as `type: text`. Ours are sentences, so they get an empty type."""
+    if what in ("property", "attribute") and lines and lines[0]:
+        lines[0] = f": {lines[0]}"
+
+
 def _missing_page(app: Sphinx, env: Any, link: pending_xref, text: nodes.Element) -> nodes.Element | None:
     """A teacher may remove pages from a copy of the book. A docstring's link to one is then plain text."""
     if link.get("in_a_docstring") and link["reftype"] == "doc":
@@ -185,5 +194,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("public-names", PublicNames)
     app.connect("config-inited", _configure)
     app.connect("autodoc-process-signature", _short_defaults)
+    app.connect("autodoc-process-docstring", _no_type_before_a_colon, priority=100)  # before napoleon
     app.connect("missing-reference", _missing_page)
     return {"parallel_read_safe": True, "parallel_write_safe": True}
