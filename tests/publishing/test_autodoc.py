@@ -63,7 +63,8 @@ def test_a_function_shows_its_arguments_without_annotations_and_explains_them(bu
     signature = text(entry.partition("</dt>")[0])
     assert re.findall(r"(?:\(|, )(\w+)", signature) == list(inspect.signature(kernels.kid).parameters)
     assert ":" not in signature
-    assert all(f"<strong>{name}</strong>" in entry for name in inspect.signature(kernels.kid).parameters)
+    explained = ", ".join(re.findall(r"<strong>([^<]*)</strong>", entry)).split(", ")
+    assert set(explained) == set(inspect.signature(kernels.kid).parameters)
     assert "Returns" in entry
 
 
