@@ -18,7 +18,8 @@ FILES = [project.root() / "README.md", *sorted(project.root().glob("book/manual/
 TEXTS = {file.name: file.read_text(encoding="utf-8") for file in FILES}
 BLANK_PAGES = {"paper/experiment": project.root() / "blank/notebooks/paper/experiment.ipynb"}
 FENCED = re.compile(r"^```.*?^```\n", re.M | re.S)
-EXAMPLES = {name: re.findall(r"^```python\n(.*?)^```", text, re.M | re.S) for name, text in TEXTS.items()}
+PYTHON = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+RELEASES = {"0.2.0": "8127666", "0.3.0": "889c7f5"}
 
 
 def commands(text):
@@ -26,19 +27,52 @@ def commands(text):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.mark.parametrize("name", [name for name, blocks in EXAMPLES.items() if blocks])
-def test_examples_run(name, tmp_path, command):
+def run_examples(name, text, folder, command):
     if name == "commands.md":  # the other pages' commands need the reader's own files
-        for words in commands(TEXTS[name]):
-            done = command(*words, cwd=tmp_path)
+        for words in commands(text):
+            done = command(*words, cwd=folder)
             assert done.returncode == 0, done.stderr
-    (tmp_path / "example.py").write_text("\n".join(EXAMPLES[name]), encoding="utf-8")
-    done = subprocess.run([sys.executable, "example.py"], cwd=tmp_path, capture_output=True)
+    (folder / "example.py").write_text("\n".join(PYTHON.findall(text)), encoding="utf-8")
+    done = subprocess.run([sys.executable, "example.py"], cwd=folder, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
 
 
+@pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if PYTHON.search(text)])
+def test_examples_run(name, tmp_path, command):
+    run_examples(name, TEXTS[name], tmp_path, command)
+
+
+def released(commit):
+    """The README and the manual's pages as they were at a commit, by name."""
+
+    def git(*words):
+        done = subprocess.run(["git", *words], cwd=project.root(), capture_output=True, encoding="utf-8")
+        if done.returncode:
+            pytest.skip(f"needs the git history: {done.stderr}")
+        return done.stdout
+
+    files = git("ls-tree", "--name-only", commit, "README.md", "book/manual/").split()
+    return {file.rpartition("/")[2]: git("show", f"{commit}:{file}") for file in files}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_examples_of_a_release_still_run(release, tmp_path, command, subtests):
+    texts = released(RELEASES[release])
+    check_commands(texts)
+    for name, text in texts.items():
+        if PYTHON.search(text):
+            (tmp_path / name).mkdir()
+            with subtests.test(name):
+                run_examples(name, text, tmp_path / name, command)
+
+
 def test_commands_name_real_options_notebooks_parameters_and_presets():
-    known, shown = typer.main.get_command(app).commands, commands("\n".join(TEXTS.values()))
+    check_commands(TEXTS)
+
+
+def check_commands(texts):
+    known, shown = typer.main.get_command(app).commands, commands("\n".join(texts.values()))
     assert len(shown) > 10
     for verb, *words in shown:
         options = {name for each in known[verb].params for name in (*each.opts, *each.secondary_opts)}
