@@ -121,3 +121,20 @@ def test_a_docstring_that_leaves_things_unsaid_is_caught():
         """
 
     assert gaps_of(scaled) == ["parameter factor", "result", "no page notebooks/kernels/nowhere"]
+
+
+@pytest.mark.parametrize("package", ["kernels", "probes", "dissonance", "tube", "antispoof", "diffusion"])
+def test_seeds_devices_and_progress_follow_one_convention(package):
+    module = import_module(f"assaybook.{package}")
+    items = [getattr(module, name) for name in module.__all__]
+    kinds = [item for item in items if inspect.isclass(item)]
+    items += [
+        getattr(kind, name) for kind in kinds for name in vars(kind) if name == "__init__" or name[0] != "_"
+    ]
+    signatures = [
+        inspect.signature(item, annotation_format=Format.STRING) for item in filter(inspect.isfunction, items)
+    ]
+    parameters = [each for signature in signatures for each in signature.parameters.values()]
+    assert {each.default for each in parameters if each.name == "seed"} == {0}
+    assert {each.default for each in parameters if each.name == "device"} <= {None}
+    assert not {each.name for each in parameters} & {"rng", "random_state", "verbose", "progress"}

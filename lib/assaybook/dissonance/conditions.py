@@ -115,7 +115,7 @@ class Maps:
         """How many frames each map has, padding included."""
         return self.peaks.shape[1] // self.bins
 
-    def pooled(self, kind: str, bands: int, pool: int, seed: int) -> sparse.csr_array:
+    def pooled(self, kind: str, bands: int, pool: int, seed: int = 0) -> sparse.csr_array:
         """One kind of map at a lower resolution. The result is remembered.
 
         Parameters
