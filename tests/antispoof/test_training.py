@@ -9,8 +9,9 @@ import torch
 from assaybook import antispoof
 from assaybook.antispoof.training import Recipe, rate_factor, score, train
 from assaybook.base.errors import InputError
+from assaybook.base.seeds import seeded
 from assaybook.datasets.antispoof.features import examples
-from assaybook.lab.training import resumable, seeded
+from assaybook.lab.training import resumable
 
 SHORT = {"clip_samples": 4000, "epochs": 3, "batch_size": 8, "learning_rate": 3e-3, "check_every": 2}
 BRANCHES = ["gatv2", "learned_temperature", "multi_temperature"]

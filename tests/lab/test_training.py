@@ -4,7 +4,8 @@ import torch
 from torch import nn
 
 from assaybook.base.errors import InputError
-from assaybook.lab.training import resumable, save_tensors, seeded
+from assaybook.base.seeds import seeded
+from assaybook.lab.training import resumable, save_tensors
 
 
 def run(checkpoint, *, stop_at=None, seed=0, steps=8):

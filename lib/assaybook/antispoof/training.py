@@ -17,7 +17,7 @@ from assaybook.antispoof.metrics import det_curve
 from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.base.seeds import derive_seed, generator
+from assaybook.base.seeds import generator, seeded
 
 WEIGHT_DECAY, WARM_UP, FINAL_RATE = 1e-4, 0.05, 0.05
 
@@ -121,8 +121,7 @@ def train(
     optimiser = torch.optim.AdamW(weights, weight_decay=WEIGHT_DECAY, foreach=True)
     labels = torch.tensor(training.bonafide, dtype=torch.long, device=weights[0].device)
     watched = generator(0, "watched").permutation(len(development.bonafide))[: recipe.batch_size]
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())), full_precision():
-        torch.manual_seed(derive_seed(seed, "dropout"))
+    with seeded(seed, "dropout"), full_precision():
         start = {"epoch": 0, "loss": None, "dev_eer": None, **_readings(model, development, watched)}
         log: dict[str, Any] = {"history": [start], "loss": 0.0, "best": None}
         parts = {"model": _TrainedPart(model), "optimiser": optimiser, "log": log}

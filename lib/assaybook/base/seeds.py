@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import methodcaller
 
 import numpy as np
+lazy import torch
 
 from assaybook.base.checks import whole_number
 
-__all__ = ["derive_seed", "generator"]
+__all__ = ["derive_seed", "generator", "seeded"]
 
 
 def derive_seed(seed: int, *coordinates: str | int | float) -> int:
@@ -56,3 +59,26 @@ def generator(seed: int, *coordinates: str | int | float) -> np.random.Generator
         A new generator, seeded by `derive_seed`.
     """
     return np.random.default_rng(derive_seed(seed, *coordinates))
+
+
+@contextmanager
+def seeded(seed: int, *coordinates: str | int | float) -> Iterator[None]:
+    """Seed torch's global generators inside a `with` block, and put their state back afterwards.
+
+    Taught in :doc:`/notebooks/dissonance/adapter`.
+
+    Parameters
+    ----------
+    seed
+        The experiment's seed.
+    *coordinates
+        What sets this point of the design apart, as for `derive_seed`.
+
+    Yields
+    ------
+    None
+        The block has no value.
+    """
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        torch.manual_seed(derive_seed(seed, *coordinates))
+        yield

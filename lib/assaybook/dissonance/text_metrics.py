@@ -72,7 +72,7 @@ def bert_recall(
         raise InputError(f"{str(scorer)!r} has {model.config.num_hidden_layers} layers, not {layer}")
     model.float().eval().to(choose_device(device))
 
-    found = []
+    found: list[float] = []
     for start in progress(range(0, len(given), BATCH), "BERTScore"):
         pairs = zip(given[start : start + BATCH], answers[start : start + BATCH], strict=True)
         tokens = tokenizer(

@@ -1,6 +1,6 @@
-"""What every training loop needs: a seed, checkpoints that survive a kill, and exact resumption.
+"""What every training loop needs: checkpoints that survive a kill, and exact resumption.
 
-A loop with all three::
+A loop that has both:
 
     with seeded(seed, "my-model"):
         model = Model()
@@ -18,7 +18,6 @@ import json
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,34 +29,8 @@ from safetensors.torch import save
 from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import replacing
-from assaybook.base.seeds import derive_seed
-
-__all__ = ["seeded"]
 
 FORMAT = "assaybook-checkpoint-1"
-
-
-@contextmanager
-def seeded(seed: int, *coordinates: str | int | float) -> Iterator[None]:
-    """Seed torch's global generators inside a `with` block, and put their state back afterwards.
-
-    Taught in :doc:`/notebooks/dissonance/adapter`.
-
-    Parameters
-    ----------
-    seed
-        The experiment's seed.
-    *coordinates
-        What sets this point of the design apart, as for `derive_seed`.
-
-    Yields
-    ------
-    None
-        The block has no value.
-    """
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-        torch.manual_seed(derive_seed(seed, *coordinates))
-        yield
 
 
 def resumable(

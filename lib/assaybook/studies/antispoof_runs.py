@@ -15,13 +15,14 @@ from assaybook.datasets.antispoof.sets import balanced, held_out, open_sets, req
 from assaybook.lab import project
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
+from assaybook.lab.training import resumable
 from assaybook.lab.trials import describe
 lazy from assaybook.antispoof.countermeasure import Countermeasure
 lazy from assaybook.antispoof.own_branches import Branch
 lazy from assaybook.antispoof.training import Recipe, score, train
 lazy from assaybook.base.devices import choose_device
+lazy from assaybook.base.seeds import seeded
 lazy from assaybook.datasets.antispoof.features import digest, examples
-lazy from assaybook.lab.training import resumable, seeded
 
 __all__ = ["CONFIGURATIONS", "MINIATURE", "SHORTENED", "TOY", "run_settings", "training_run"]
 

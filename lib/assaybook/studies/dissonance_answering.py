@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from assaybook.base.seeds import generator
+from assaybook.base.seeds import generator, seeded
 from assaybook.datasets.dissonance.excerpts import FARTHEST, Excerpts
 from assaybook.datasets.dissonance.questions import closed_answers, pairs_of
 from assaybook.dissonance.language import LanguageModel
@@ -19,7 +19,6 @@ from assaybook.dissonance.text_metrics import text_metrics
 from assaybook.dissonance.trainer import Recipe, Trainer, conditioned
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.lab.training import seeded
 from assaybook.studies.dissonance_fitting import checkpoint_of, fit
 
 __all__ = ["FLAN", "FULL", "SMALL", "Listener", "answering", "text_scores"]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from assaybook.base.devices import choose_device
+from assaybook.base.seeds import seeded
 from assaybook.datasets.dissonance.corpus import prepare
 from assaybook.datasets.dissonance.encoders import BANDS
 from assaybook.datasets.dissonance.excerpts import FARTHEST, Excerpts
@@ -21,7 +22,6 @@ from assaybook.datasets.dissonance.stand_ins import CONTROL_SECONDS, control
 from assaybook.dissonance.trainer import Fitted, Recipe, Trainer, conditioned
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
-from assaybook.lab.training import seeded
 from assaybook.studies.dissonance_fitting import checkpoint_of, fit
 
 __all__ = ["SIZES", "emotion_run", "rehearsal", "ridge_run", "trained"]

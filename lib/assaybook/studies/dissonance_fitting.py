@@ -5,9 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from assaybook.base.seeds import seeded
 from assaybook.dissonance.trainer import Fitted, Trainer
 from assaybook.lab import project, trials
-from assaybook.lab.training import resumable, seeded
+from assaybook.lab.training import resumable
 
 
 def checkpoint_of(arguments: Mapping[str, Any]) -> Path:

@@ -11,11 +11,12 @@ import torch
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
+from assaybook.base.seeds import seeded
 from assaybook.datasets.tube import CONTEXT, split
 from assaybook.lab import project, trials
 from assaybook.lab.grid import fresh
 from assaybook.lab.inputs import Input
-from assaybook.lab.training import resumable, seeded
+from assaybook.lab.training import resumable
 from assaybook.tube import BlockTransformer, Shape, sample
 from assaybook.tube.text import letter_ids
 from assaybook.tube.training import Trainer

@@ -7,11 +7,10 @@ import torch
 from torch import nn
 
 from assaybook.base.progress import progress
-from assaybook.base.seeds import derive_seed, generator
+from assaybook.base.seeds import derive_seed, generator, seeded
 from assaybook.datasets.kernels.embeddings import ngram_counts, tune_bodies
 from assaybook.datasets.kernels.tunes import TEMPERATURES, training_split
 from assaybook.lab.spaces import count_codes, write_space
-from assaybook.lab.training import seeded
 
 BOUNDARY = "\n"  # stands before and after each tune
 HIDDEN, EPOCHS, STREAMS, WINDOW = 192, 16, 48, 96
