@@ -19,7 +19,7 @@ TEXTS = {file.name: file.read_text(encoding="utf-8") for file in FILES}
 BLANK_PAGES = {"paper/experiment": project.root() / "blank/notebooks/paper/experiment.ipynb"}
 FENCED = re.compile(r"^```.*?^```\n", re.M | re.S)
 PYTHON = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
-RELEASES = {"0.2.0": "8127666", "0.3.0": "889c7f5"}
+RELEASES = {"0.2.0": "8127666", "0.3.0": "889c7f5", "0.4.0": "7b2d43f"}
 
 
 def commands(text):

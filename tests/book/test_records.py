@@ -54,8 +54,7 @@ def recompute(function, trial, case):
 
 def recompute_within(name, seconds):
     """The cheapest trial of each study, then a seeded sample of those made on a CPU, for about `seconds`."""
-    if not (studies := by_study(name)):
-        pytest.skip("its inputs are not on this machine")
+    studies = by_study(name)
     for function, (cheapest, *others) in studies.items():
         recompute(function, *cheapest)
         left = seconds / len(studies)
@@ -68,6 +67,19 @@ def recompute_within(name, seconds):
 @pytest.fixture(autouse=True)
 def with_any_outside_data(monkeypatch, outside_folder):
     monkeypatch.setenv("ASSAYBOOK_DATA", str(outside_folder))
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_every_study_has_a_short_trial_that_needs_only_what_is_shipped(name):
+    def is_shipped(trial):
+        data = [
+            each for each in trials.leaves(trial.arguments) if isinstance(each, dict) and "sha256" in each
+        ]
+        return all("input" in each and Input(each["input"]).entry.get("shipped") for each in data)
+
+    recorded = Record(name).trials.values()
+    short = [trial for trial in recorded if trial.seconds <= recheck.SAMPLE_SECONDS and is_shipped(trial)]
+    assert {trial.study for trial in short} == {trial.study for trial in recorded}
 
 
 @pytest.mark.parametrize("name", RECORDS)

@@ -1,5 +1,8 @@
 """A user's function, named as `file.py:name`, runs in a grid, and no edit of it meets an earlier result."""
 
+import cmath
+import importlib
+import math
 import sys
 
 import pytest
@@ -8,6 +11,7 @@ from tests.lab.toy_studies import applied
 from assaybook.base.errors import InputError
 from assaybook.base.own import own_method
 from assaybook.lab.grid import cases, grid, usage
+from assaybook.lab.own_code import running_code
 
 
 @pytest.fixture
@@ -39,6 +43,17 @@ def test_an_edit_is_new_work_even_if_the_old_function_ran_after_it(file, old, ne
     file.write_text(file.read_text().replace(old, new))
     assert results(loaded) == [3, 21]
     assert results(own_method("code/json.py:times")) == expected
+
+
+def test_an_installed_function_is_not_known_by_its_name_alone(tmp_path, marks, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    (folder / "scalers.py").write_text("def by(factor):\n    return lambda x: factor * x\n")
+    scalers = importlib.import_module("scalers")
+    assert (results(scalers.by(2)), results(scalers.by(3))) == ([2, 20], [3, 30])
+    (folder / "scalers.py").write_text("def by(factor):\n    return lambda x: factor * x + 1\n")
+    assert results(importlib.reload(scalers).by(2)) == [3, 21]
+    assert running_code(math.sqrt) != running_code(cmath.sqrt)
 
 
 def test_workers_get_the_method_and_the_files_beside_it(file, monkeypatch):

@@ -5,9 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from assaybook.base.errors import InputError
 from assaybook.base.stats import Estimate
-from assaybook.lab.claims import Claim
 from assaybook.lab.results import differences, dumps, plain
 
 
@@ -37,24 +35,3 @@ def test_a_change_beyond_the_tolerance_is_found(changed):
 def test_a_run_cannot_drop_a_value_or_loosen_its_own_tolerance():
     assert differences(stored(1.0), {"values": {}, "claims": {}})
     assert differences(stored(1.0), stored(2.0, {"rtol": 10, "atol": 10}))
-
-
-@pytest.mark.parametrize(
-    ("interval", "verdict"),
-    [
-        ((0.3, 0.6), "consistent"),
-        ((0.1, 0.29), "inconsistent"),
-        ((0.7, 0.9), "inconsistent"),
-        ((0.2, 0.4), "inconclusive"),
-        ((0.0, 1.0), "inconclusive"),
-        ((math.nan, math.nan), "inconclusive"),
-    ],
-)
-def test_the_interval_decides_the_verdict(interval, verdict):
-    claim = Claim("s", "r", "second-hand", criterion="c", at_least=0.3, at_most=0.6, notebook="n")
-    assert claim.verdict(*interval) == verdict
-
-
-def test_a_claim_that_could_not_fail_is_refused():
-    with pytest.raises(InputError, match="bound"):
-        Claim("s", "r", "second-hand", criterion="c", notebook="n")

@@ -145,7 +145,8 @@ def extreme(
     """The largest or the smallest of several estimates, with an interval that allows for the choice.
 
     The largest of several noisy estimates is too large, so its lower end has Bonferroni's correction. Its upper
-    end needs none. For the smallest it is the other way round. Taught in :doc:`/notebooks/antispoof/main_table`.
+    end needs none. For the smallest it is the other way round. This is the book's one rule for a claim about
+    several cells or comparisons. Taught in :doc:`/notebooks/antispoof/main_table`.
 
     Parameters
     ----------

@@ -2,54 +2,154 @@
 
 import math
 import tomllib
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
-from assaybook.base.errors import InputError
+from assaybook.base.errors import InputError, unknown
 from assaybook.lab import project
+lazy from assaybook.base.stats import Estimate
 
-VERDICTS = ("consistent", "inconsistent", "inconclusive", "not applicable", "untested")
+VERDICTS = ("consistent", "inconsistent", "smaller", "inconclusive", "not applicable", "untested")
+KINDS = ("experiment", "simulation", "check")
 EVIDENCE = {"paper": "the paper's set-up", "stand-in": "a stand-in", "none": "none yet"}
-READINGS = ("in the paper", "second-hand")
+CHOICES = {
+    "kind": KINDS,
+    "read": ("in the paper", "in the abstract", "second-hand"),
+    "fixed": ("before", "after"),
+}
 
 
 @dataclass(frozen=True)
-class Claim:
-    """A statement in our words, and either the criterion that decides it or what testing it `needs`.
+class Condition:
+    """The bounds that one number must keep. `measure` names the number, and `effect` is the paper's value of it."""
 
-    `sampled` is false when the claim is judged on a range, such as over timbres, and not a confidence interval.
-    """
-
-    statement: str
-    reported: str
-    read: str
-    criterion: str = ""
+    measure: str = ""
     at_least: float = -math.inf
     at_most: float = math.inf
-    notebook: str | None = None
-    needs: str | None = None
-    sampled: bool = True
+    effect: float | None = None
 
     def __post_init__(self) -> None:
-        bounded = math.isfinite(self.at_least) or math.isfinite(self.at_most)
-        if self.read not in READINGS:
-            raise InputError(f"claim {self.statement!r}: read must be one of {READINGS}")
-        if bool(self.needs) == bool(self.notebook and self.criterion and bounded):
-            raise InputError(f"claim {self.statement!r}: give a notebook, criterion and bound, or `needs`")
+        if self.at_least > self.at_most:
+            raise InputError("at_least is above at_most")
+        if self.effect is None:
+            return
+        is_one_sided = math.isfinite(self.at_least) != math.isfinite(self.at_most)
+        if not (is_one_sided and self.at_least < self.effect < self.at_most):
+            raise InputError("an effect needs one bound, at_least or at_most, and must itself meet it")
 
-    def verdict(self, low: float, high: float) -> str:
-        """Consistent if the whole interval meets the criterion, inconsistent if none of it does."""
-        if self.at_least <= low and high <= self.at_most:
+    def verdict(self, found: Estimate) -> str:
+        """Consistent if the whole interval meets the bounds, and inconsistent if none of it does.
+
+        An interval that reaches across the bound is inconclusive, unless it stops short of the paper's effect.
+        """
+        if math.isnan(found.value):
+            return "inconclusive"
+        if self.at_least <= found.low and found.high <= self.at_most:
             return "consistent"
-        return "inconsistent" if high < self.at_least or low > self.at_most else "inconclusive"
+        if found.high < self.at_least or found.low > self.at_most:
+            return "inconsistent"
+        if self.effect is not None and (self.effect > found.high or self.effect < found.low):
+            return "smaller"
+        return "inconclusive"
+
+    def is_met_by(self, value: float) -> bool:
+        return self.at_least <= value <= self.at_most
+
+    def growth_to_decide(self, found: Estimate) -> float:
+        """How many times the sample would decide this, if the estimate held and its interval shrank as 1/√n."""
+
+        def to_clear(point: float) -> float:
+            end = found.low if point < found.value else found.high
+            return ((end - found.value) / (point - found.value)) ** 2 if point != found.value else math.inf
+
+        bounds = [bound for bound in (self.at_least, self.at_most) if found.low <= bound <= found.high]
+        growth = max((to_clear(bound) for bound in bounds if math.isfinite(bound)), default=1.0)
+        if self.effect is not None:
+            is_short = (
+                found.value < self.effect if math.isfinite(self.at_least) else found.value > self.effect
+            )
+            growth = min(growth, to_clear(self.effect)) if is_short else growth
+        return growth
+
+
+@dataclass(frozen=True)
+class Claim(Condition):
+    """A statement in our words, and either the criterion that decides it or what testing it `needs`.
+
+    The criterion is the claim's own bounds, and `also` any further conditions. The manual's page on working on
+    the book explains each field.
+    """
+
+    statement: str = ""
+    reported: str = ""
+    read: str = ""
+    kind: str = "check"
+    fixed: str = "after"
+    criterion: str = ""
+    also: tuple[Condition, ...] = ()
+    caveat: str = ""
+    sample: str = "trials"
+    sampled: bool = True
+    notebook: str | None = None
+    needs: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for field, choices in CHOICES.items():
+            if getattr(self, field) not in choices:
+                raise InputError(f"{field} must be one of {choices}")
+        if not (self.statement and self.reported):
+            raise InputError("give its statement, and what the paper reported")
+        is_bounded = all(math.isfinite(min(-each.at_least, each.at_most)) for each in self.conditions)
+        if not (self.criterion and is_bounded if self.notebook else self.needs):
+            raise InputError("give a notebook, criterion and bound, or `needs`")
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return (self, *self.also)
+
+    def estimates(self, measured: Estimate | float | Sequence[Estimate | float]) -> list[Estimate]:
+        """What a notebook measured, as one estimate for each condition."""
+        numbers = measured if isinstance(measured, Sequence) else [measured]
+        if len(numbers) != len(self.conditions):
+            raise InputError(
+                f"{self.statement!r} is judged on {len(self.conditions)} number(s), not {len(numbers)}"
+            )
+        return [each if isinstance(each, Estimate) else Estimate(*[float(each)] * 3) for each in numbers]
+
+    def judge(self, found: Sequence[Estimate]) -> str:
+        """The verdict on one estimate for each condition. All must hold, so the gravest of their verdicts stands."""
+        verdicts = {each.verdict(number) for each, number in zip(self.conditions, found, strict=True)}
+        return min(verdicts, key=("inconsistent", "smaller", "inconclusive", "consistent").index)
+
+    def growth_to_judge(self, found: Sequence[Estimate]) -> float:
+        """As `growth_to_decide`, for all conditions: one that is missed decides the claim, or else it takes all."""
+        pairs = list(zip(self.conditions, found, strict=True))
+        missed = [each.growth_to_decide(number) for each, number in pairs if not each.is_met_by(number.value)]
+        return min(missed) if missed else max(each.growth_to_decide(number) for each, number in pairs)
 
 
 def claims(paper: str) -> dict[str, Claim]:
     """One paper's claims, by id."""
-    files = sorted((project.root() / "book" / paper).glob("claims*.toml"))
-    tables = [tomllib.loads(file.read_text(encoding="utf-8")) for file in files]
-    return {name: Claim(**fields) for table in tables for name, fields in table.items()}
+    stated = {}
+    for file in sorted((project.root() / "book" / paper).glob("claims*.toml")):
+        for name, table in tomllib.loads(file.read_text(encoding="utf-8")).items():
+            try:
+                also = tuple(_made(Condition, each) for each in table.pop("also", ()))
+                stated[name] = _made(Claim, table | {"also": also})
+            except InputError as error:
+                raise InputError(f"{paper}/{file.name}, claim {name}: {error}") from None
+    return stated
+
+
+def _made[Made: Condition](kind: type[Made], table: dict[str, Any]) -> Made:
+    if not isinstance(table, dict):
+        raise InputError("also must be a list of tables, such as [{ measure = ..., at_most = ... }]")
+    known = [field.name for field in fields(kind)]
+    for name in sorted(table.keys() - known):
+        raise unknown("field", name, known)
+    return kind(**table)
 
 
 def evidence(finding: dict[str, Any] | None) -> str:
@@ -57,23 +157,6 @@ def evidence(finding: dict[str, Any] | None) -> str:
     return "none" if not finding else "stand-in" if finding["stand_in"] else "paper"
 
 
-def claim_row(claim: Claim, finding: dict[str, Any] | None, link: str | None = None) -> str:
-    """A claim beside what a notebook found, as a row for `claim_table`."""
-    verdict, ours, basis = "untested", f"<small>Needs: {escape(claim.needs or '')}</small>", ""
-    if finding:
-        verdict, stand_in = finding["verdict"], finding["stand_in"]
-        ours = f"{escape(finding['text'])}<small>Criterion: {escape(claim.criterion)}</small>"
-        basis = f"Stand-in: {stand_in}" if stand_in else "The paper's set-up"
-    statement = f'<a href="{escape(link)}">{escape(claim.statement)}</a>' if link else escape(claim.statement)
-    return (
-        f'<tr data-verdict="{verdict}" data-evidence="{evidence(finding)}"><td>{statement}</td>'
-        f'<td data-label="Paper">{escape(claim.reported)}<small>Read {claim.read}</small></td>'
-        f'<td data-label="Ours">{ours}</td>'
-        f'<td><b class="verdict">{verdict}</b><small>{escape(basis)}</small></td></tr>'
-    )
-
-
-def claim_table(rows: list[str]) -> str:
-    """The one way claims are shown, on a page and in the ledger."""
-    head = "".join(f"<th>{name}</th>" for name in ("Claim", "The paper", "Ours", "Verdict"))
-    return f'<table class="claims"><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
+def verdict_label(verdict: str) -> str:
+    """A verdict as a reader sees it."""
+    return "smaller than reported" if verdict == "smaller" else verdict

@@ -32,7 +32,20 @@ def own_code(function: Callable[..., Any]) -> str:
 
 def running_code(value: Any) -> str:
     """The hash that the cache uses. It is of the code as it was loaded, though its file may have been edited since."""
-    return joblib.hash(repr(_described(value, set(), _instructions)))
+    described = _described(value, set(), _instructions)
+    function = value.func if isinstance(value, functools.partial) else value
+    if (module := getattr(function, "__module__", None)) and not is_own(module):
+        described = [described, _installed(function, module)]
+    return joblib.hash(repr(described))
+
+
+def _installed(function: Any, module: str) -> list[Any]:
+    """What tells an installed function from others of its name: its home, release, code and enclosed values."""
+    release = getattr(sys.modules.get(module.partition(".")[0]), "__version__", None)
+    if not isinstance(function, FunctionType):
+        return [module, release]
+    enclosed = dict(inspect.getclosurevars(function).nonlocals)
+    return [module, release, _instructions(function), _described(enclosed, set(), _instructions)]
 
 
 def is_own(module: str | None) -> bool:

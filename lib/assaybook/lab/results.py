@@ -71,7 +71,7 @@ def differences(stored: Mapping[str, Any], fresh: Mapping[str, Any]) -> list[str
         found += [f"{name}: in only one of the two runs" for name in sorted(old.keys() ^ new.keys())]
         for name in old:
             if name in new and (tolerance := old[name]["tolerance"]):
-                for part in old[name].keys() & {"value", "interval", "verdict"}:
+                for part in old[name].keys() & {"value", "interval", "also", "verdict"}:
                     found += _mismatches(old[name][part], new[name][part], f"{name}.{part}", **tolerance)
     return found
 

@@ -2,10 +2,9 @@
 
 import base64
 import json
-import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape, unescape
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,8 @@ from IPython.display import DisplayHandle, display
 from assaybook.base.errors import InputError, unknown
 from assaybook.base.stats import Estimate
 from assaybook.lab import classroom, grid, project, results
-from assaybook.lab.claims import claim_row, claim_table, claims
+from assaybook.lab.claim_rows import claim_row, claim_table, reasons, remedy
+from assaybook.lab.claims import claims
 from assaybook.lab.records import Record
 from assaybook.lab.trials import environment
 from assaybook.page import exercises, jupyterlab, media, theme
@@ -254,7 +254,7 @@ class Page:
     def claim(
         self,
         name: str,
-        measured: Estimate | float,
+        measured: Estimate | float | Sequence[Estimate | float],
         *,
         text: str,
         stand_in: str | None,
@@ -270,9 +270,10 @@ class Page:
         name
             The claim's id in `book/PAPER/claims*.toml`.
         measured
-            Our value with its interval, or a bare number if it has no sampling error.
+            Our value with its interval, or a bare number if it has no sampling error. A claim with several
+            conditions takes a list, with one for each.
         text
-            Our value as the ledger prints it.
+            Our values as the ledger prints them: labelled, and in the order of the paper's.
         stand_in
             What stood in for the paper's data or model; None if this is the paper's own set-up.
         applies
@@ -283,19 +284,22 @@ class Page:
         Returns
         -------
         str
-            The verdict, such as `"consistent"`.
+            The verdict: `"consistent"`, `"inconsistent"`, `"smaller"` (than reported), `"inconclusive"` or
+            `"not applicable"`.
         """
         own = [key for key, claim in self._claims.items() if claim.notebook == self.name.partition("/")[2]]
         if name not in own:
             raise unknown(f"claim of {self.name}", name, own)
-        if not isinstance(measured, Estimate):
-            measured = Estimate(*[float(measured)] * 3)
-        low, high = (math.nan,) * 2 if math.isnan(measured.value) else (measured.low, measured.high)
-        verdict = self._claims[name].verdict(low, high) if applies else "not applicable"
+        claim = self._claims[name]
+        found = claim.estimates(measured)
+        verdict = claim.judge(found) if applies else "not applicable"
         self._results["claims"][name] = {
             "verdict": verdict,
-            "value": results.plain(measured.value),
-            "interval": results.plain([low, high]),
+            "value": results.plain(found[0].value),
+            "interval": results.plain([found[0].low, found[0].high]),
+            "also": results.plain(found[1:]),
+            "reasons": reasons(claim, found) if applies else [],
+            "remedy": remedy(claim, found) if verdict == "inconclusive" else "",
             "text": text,
             "stand_in": stand_in,
             "tolerance": {"rtol": rtol, "atol": atol} if check else None,
@@ -304,7 +308,8 @@ class Page:
 
     def verdicts(self) -> None:
         """Show the claims judged so far: the paper's number, ours and the verdict."""
-        rows = [claim_row(self._claims[name], found) for name, found in self._results["claims"].items()]
+        judged = self._results["claims"].items()
+        rows = [claim_row(self._claims[name], found, f"claim-{name}") for name, found in judged]
         self._show({"text/html": claim_table(rows)}, "claims")
 
     def close(self) -> None:

@@ -4,13 +4,13 @@ A *cell* is one setting of an experiment, such as a space and a probe, whose tri
 `rates` makes a table with a row for each cell and test, and every other function takes rows of that table.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from assaybook.base.stats import Estimate, wilson
+from assaybook.base.stats import Estimate, extreme, wilson
 from assaybook.page.theme import colour
 
 __all__ = ["count_table", "highest", "lowest", "margin", "rate_curves", "rate_plot", "rates", "span"]
@@ -67,10 +67,10 @@ def lowest(cells: pd.DataFrame) -> Estimate:
     Returns
     -------
     Estimate
-        The least rate, lower end and upper end. So the interval is above a bar if every cell's is, and below it if
-        any cell's is. All three are NaN if there are no cells.
+        The least rate, by the rule of `extreme`: its interval is above a bar if every cell's is, and below it if
+        one cell's is even after allowing for the number of cells. All three are NaN if there are no cells.
     """
-    return Estimate(*map(float, cells[["rate", "low", "high"]].min()))
+    return _extreme_rate(min, cells)
 
 
 def highest(cells: pd.DataFrame) -> Estimate:
@@ -86,10 +86,17 @@ def highest(cells: pd.DataFrame) -> Estimate:
     Returns
     -------
     Estimate
-        The greatest rate, lower end and upper end. So the interval is below a bar if every cell's is, and above it
-        if any cell's is. All three are NaN if there are no cells.
+        The greatest rate, by the rule of `extreme`: its interval is below a bar if every cell's is, and above it if
+        one cell's is even after allowing for the number of cells. All three are NaN if there are no cells.
     """
-    return Estimate(*map(float, cells[["rate", "low", "high"]].max()))
+    return _extreme_rate(max, cells)
+
+
+def _extreme_rate(pick: Callable[..., float], cells: pd.DataFrame) -> Estimate:
+    if cells.empty:
+        return Estimate(np.nan, np.nan, np.nan)
+    counts = zip(cells["rejections"], cells["repeats"], strict=True)
+    return extreme(pick, lambda count, level: wilson(*count, level=level), counts)
 
 
 def margin(

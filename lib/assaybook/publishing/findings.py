@@ -7,7 +7,7 @@ from typing import Any
 
 from assaybook.base.errors import InputError, unknown
 from assaybook.lab import project
-from assaybook.lab.claims import Claim, claims, evidence
+from assaybook.lab.claims import Claim, claims, evidence, verdict_label
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Finding:
     """A claim and what its notebook `found`, which is None for an untested one."""
 
     paper: str
+    name: str
     claim: Claim
     found: dict[str, Any] | None
 
@@ -24,8 +25,15 @@ class Finding:
 
     @property
     def link(self) -> str | None:
-        """Its page, from the front page."""
-        return f"../notebooks/{self.paper}/{self.claim.notebook}.html" if self.found else None
+        """Its row on its page, from the front page."""
+        return (
+            f"../notebooks/{self.paper}/{self.claim.notebook}.html#claim-{self.name}" if self.found else None
+        )
+
+    @property
+    def anchor(self) -> str:
+        """The id of its row in the ledger."""
+        return f"claim-{self.paper}-{self.name}"
 
     @property
     def text(self) -> str:
@@ -37,8 +45,9 @@ class Finding:
 
     def __str__(self) -> str:
         """The verdict as a badge that leads to its evidence."""
-        link = self.link or "index.html#the-ledger"
-        return f'<a href="{link}" data-verdict="{self.verdict}"><b class="verdict">{self.verdict}</b></a>'
+        link = self.link or f"index.html#{self.anchor}"
+        label = verdict_label(self.verdict)
+        return f'<a href="{link}" data-verdict="{self.verdict}"><b class="verdict">{label}</b></a>'
 
 
 class Findings:
@@ -53,7 +62,7 @@ class Findings:
                 found = results.get(notebook, {}).get("claims", {}).get(name)
                 if claim.notebook and not found:
                     raise InputError(f"{notebook} does not judge its claim {name!r}")
-                self._findings[f"{paper}/{name}"] = Finding(paper, claim, found)
+                self._findings[f"{paper}/{name}"] = Finding(paper, name, claim, found)
 
     def claim(self, name: str) -> Finding:
         """One claim, named as `PAPER/ID`."""
@@ -73,14 +82,15 @@ class Findings:
         entries = zip(map(str, next(iter(columns.values()))), _named("column", column, columns), strict=True)
         return _named(f"row of {table}", str(row), dict(entries))
 
-    def select(self, paper: str = "", verdict: str = "", rests_on: str = "") -> list[Finding]:
-        """The claims that the ledger's three filters leave. An empty filter leaves all."""
+    def select(self, paper: str = "", verdict: str = "", rests_on: str = "", kind: str = "") -> list[Finding]:
+        """The claims that the ledger's filters leave. An empty filter leaves all."""
         return [
             each
             for each in self._findings.values()
             if paper in ("", each.paper)
             and verdict in ("", each.verdict)
             and rests_on in ("", evidence(each.found))
+            and kind in ("", each.claim.kind)
         ]
 
     def title(self, paper: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from html import escape
 
-from assaybook.lab.claims import EVIDENCE, VERDICTS, claim_row, claim_table
+from assaybook.lab.claim_rows import claim_row, claim_table
+from assaybook.lab.claims import EVIDENCE, VERDICTS
 from assaybook.publishing.findings import Findings
 
 
@@ -11,7 +12,7 @@ def ledger(findings: Findings) -> str:
     """The three filters, and a table for each paper."""
     sections = ""
     for paper in findings.papers:
-        rows = [claim_row(each.claim, each.found, each.link) for each in findings.select(paper)]
+        rows = [claim_row(each.claim, each.found, each.anchor, each.link) for each in findings.select(paper)]
         title = f'<a href="{paper}/index.html">{escape(findings.title(paper))}</a>'
         sections += f'<section data-paper="{paper}"><h3>{title}</h3>{claim_table(rows)}</section>'
     filters = (
