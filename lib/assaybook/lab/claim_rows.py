@@ -44,8 +44,7 @@ def claim_row(claim: Claim, finding: dict[str, Any] | None, anchor: str, link: s
         verdict = finding["verdict"]
         standing = f"{claim.kind.capitalize()}; criterion fixed {claim.fixed} the result"
         ours = escape(finding["text"]) + _small(f"Criterion: {claim.criterion}", *finding.get("reasons", ()))
-        basis = f"Stand-in: {finding['stand_in']}" if finding["stand_in"] else "The paper's set-up"
-        remarks = _small(finding.get("remedy", ""), claim.caveat, basis)
+        remarks = _small(finding.get("remedy", ""), claim.caveat, _basis(finding))
     else:
         verdict, standing = "untested", claim.kind.capitalize()
         ours, remarks = _small(f"Needs: {claim.needs}"), _small(claim.caveat)
@@ -62,6 +61,16 @@ def claim_table(rows: list[str]) -> str:
     """Rows of `claim_row` under their heading."""
     head = "".join(f"<th>{name}</th>" for name in ("Claim", "The paper", "Ours", "Verdict"))
     return f'<table class="claims"><thead><tr>{head}</tr></thead><tbody>{"".join(rows)}</tbody></table>'
+
+
+def _basis(finding: dict[str, Any]) -> str:
+    match evidence(finding):
+        case "stand-in":
+            return f"Stand-in: {finding['stand_in']}"
+        case "data":
+            return f"The paper's data: {finding['papers_data']}"
+        case _:
+            return "The paper's set-up"
 
 
 def _small(*lines: str) -> str:

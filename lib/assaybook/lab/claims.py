@@ -12,7 +12,12 @@ lazy from assaybook.base.stats import Estimate
 
 VERDICTS = ("consistent", "inconsistent", "smaller", "inconclusive", "not applicable", "untested")
 KINDS = ("experiment", "simulation", "check")
-EVIDENCE = {"paper": "the paper's set-up", "stand-in": "a stand-in", "none": "none yet"}
+EVIDENCE = {
+    "paper": "the paper's set-up",
+    "data": "the paper's data",
+    "stand-in": "a stand-in",
+    "none": "none yet",
+}
 CHOICES = {
     "kind": KINDS,
     "read": ("in the paper", "in the abstract", "second-hand"),
@@ -87,6 +92,7 @@ class Claim(Condition):
     kind: str = "check"
     fixed: str = "after"
     criterion: str = ""
+    papers_value: float | None = None
     also: tuple[Condition, ...] = ()
     caveat: str = ""
     sample: str = "trials"
@@ -154,7 +160,11 @@ def _made[Made: Condition](kind: type[Made], table: dict[str, Any]) -> Made:
 
 def evidence(finding: dict[str, Any] | None) -> str:
     """What a verdict rests on, as a key of `EVIDENCE`."""
-    return "none" if not finding else "stand-in" if finding["stand_in"] else "paper"
+    if not finding:
+        return "none"
+    if finding["stand_in"]:
+        return "stand-in"
+    return "data" if finding.get("papers_data") else "paper"
 
 
 def verdict_label(verdict: str) -> str:

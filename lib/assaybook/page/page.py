@@ -258,6 +258,7 @@ class Page:
         *,
         text: str,
         stand_in: str | None,
+        papers_data: str | None = None,
         applies: bool = True,
         rtol: float = RTOL,
         atol: float = ATOL,
@@ -275,7 +276,9 @@ class Page:
         text
             Our values as the ledger prints them: labelled, and in the order of the paper's.
         stand_in
-            What stood in for the paper's data or model; None if this is the paper's own set-up.
+            What stood in for the paper's data or model; None if this is the paper's own set-up, or its data.
+        papers_data
+            For a claim judged on the paper's data but not its exact set-up, what differs.
         applies
             False when the parameters leave the claim's conditions.
         rtol, atol, check
@@ -302,6 +305,7 @@ class Page:
             "remedy": remedy(claim, found) if verdict == "inconclusive" else "",
             "text": text,
             "stand_in": stand_in,
+            "papers_data": papers_data,
             "tolerance": {"rtol": rtol, "atol": atol} if check else None,
         }
         return verdict
