@@ -168,5 +168,23 @@ def evidence(finding: dict[str, Any] | None) -> str:
 
 
 def verdict_label(verdict: str) -> str:
-    """A verdict as a reader sees it."""
+    """A verdict as a reader sees it.
+
+    Taught in :doc:`/book/manual/contributing`.
+
+    Parameters
+    ----------
+    verdict
+        What `Page.claim` returns.
+
+    Returns
+    -------
+    str
+        Its words in the ledger.
+
+    Examples
+    --------
+    >>> verdict_label("smaller"), verdict_label("consistent")
+    ('smaller than reported', 'consistent')
+    """
     return "smaller than reported" if verdict == "smaller" else verdict
