@@ -104,7 +104,8 @@ def margin(
 ) -> Estimate:
     """The room to spare in a claim that some cells all detect a change, and others all miss it.
 
-    Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+    This folds two numbers into one. A claim with a second condition under `also` shows both, from `lowest` and
+    `highest`, as in :doc:`/notebooks/kernels/sensitivity_grid`.
 
     Parameters
     ----------
