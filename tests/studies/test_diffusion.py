@@ -1,6 +1,5 @@
 """The trials of the diffusion pages, and the statistics that those pages define in their cells."""
 
-import ast
 import json
 import re
 
@@ -8,39 +7,26 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from assaybook.base.seeds import generator
 from assaybook.base.stats import Estimate
 from assaybook.diffusion import Target
+from assaybook.diffusion.rates import schedule
 from assaybook.lab import project
 from assaybook.studies.diffusion import fitted_error, true_error
 
 
-def defined_in(page):
-    """The page's own `schedule`, `slopes` and `interval`."""
-    cells = nbformat.read(project.notebook(f"diffusion/{page}"), 4).cells
-    tree = ast.parse("\n".join(cell.source for cell in cells if cell.cell_type == "code"))
-    tree.body = [
-        node for node in tree.body if getattr(node, "name", "") in ("schedule", "slopes", "interval")
-    ]
-    scope = {"np": np, "pd": pd, "generator": generator, "Estimate": Estimate}
-    scope |= {"seed": 0, "SETTING": ["dimensions", "smoothness"]}
-    exec(compile(tree, page, "exec"), scope)
-    return scope["schedule"], scope["slopes"], scope["interval"]
-
-
-@pytest.mark.parametrize("page", ["rates", "early_stopping"])
-def test_slopes_recover_a_known_power_law(page):
-    _, slopes, interval = defined_in(page)
-    n = np.tile([100, 1000, 10_000], 30)
-    noise = np.random.default_rng(0).gamma(10, 0.1, 90)
-    trials = pd.DataFrame({"n": n, "repeat": np.arange(90) // 3, "kl": n**-0.6 * noise})
-    found = interval(slopes(trials.assign(dimensions="1+1", smoothness="any"), "kl").iloc[:, 0])
-    assert found.low < -0.6 < found.high < found.low + 0.1
+def test_the_pages_sum_of_means_has_welchs_interval():
+    cells = nbformat.read(project.notebook("diffusion/rates"), 4).cells
+    scope = {"np": np, "stats": stats, "Estimate": Estimate}
+    exec(next(cell.source for cell in cells if "def sum_of_means" in cell.source), scope)
+    a, b = pd.Series([1.0, 4.0, 2.0]), pd.Series([0.3, 0.1, 0.9, 0.4, 0.2])
+    found = scope["sum_of_means"]([a, -b], level=0.9)
+    welch = stats.ttest_ind(a, b, equal_var=False).confidence_interval(0.9)
+    assert (found.low, found.high) == pytest.approx(welch)
 
 
 def test_errors_fall_with_n_obey_pinsker_and_clear_the_floor():
-    schedule, *_ = defined_in("rates")
     point = {"beta": 1.0, "d_x": 1, "d_y": 1, "repeat": 0}
     small, large = (fitted_error(**point, **schedule(Target(1.0), n), n=n) for n in (2**10, 2**16))
     for name in ("kl", "tv", "tv_series"):
