@@ -5,7 +5,7 @@ from PIL import Image
 
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in, left_out
-from assaybook.base.images import IMAGES, check_range, read_image
+from assaybook.base.images import IMAGES, read_image, read_images
 
 GREY = np.arange(256, dtype=np.uint8).reshape(16, 16)
 
@@ -35,10 +35,11 @@ def save_deep(path, values):
 def test_twelve_bits_in_sixteen_need_their_white(tmp_path, name):
     save_deep(path := tmp_path / name, GREY.astype(np.uint16) * 16 + 15)
     with pytest.raises(InputError, match="only 0 to 4095 of 65535; set white"):
-        check_range([path], None)
+        next(read_images([path], None))
     with pytest.raises(InputError, match="holds 15 to 4095; set white"):
-        check_range([path], 1023)
+        next(read_images([path], 1023))
     np.testing.assert_array_equal(np.atleast_3d(read_image(path, 4095))[..., 0], GREY)
     save_deep(full := tmp_path / "grey.tiff", GREY.astype(np.uint16) * 257)
-    check_range([path, full], None)  # beside a bright one, it is only dark
-    np.testing.assert_array_equal(read_image(full), GREY)
+    (dark, _), (bright, _) = read_images([path, full], None)  # beside a bright one, it is only dark
+    np.testing.assert_array_equal(np.atleast_3d(dark)[..., 0], GREY // 16)
+    np.testing.assert_array_equal(bright, GREY)

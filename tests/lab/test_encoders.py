@@ -1,6 +1,7 @@
 """Encoders, on tiny random models saved to a folder, against each model's own forward pass."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -75,6 +76,20 @@ def test_a_folder_of_images_in_any_mode(tmp_path):
     (folder / "e.png").write_bytes(b"not a picture")
     with pytest.raises(InputError, match=r"e\.png cannot be read"):
         embed_folder(folder, tmp_path / "model")
+
+
+def test_each_image_is_opened_once_and_stacks_are_named(tmp_path, monkeypatch):
+    resnet(tmp_path / "model")
+    (folder := tmp_path / "images").mkdir()
+    first, second = (Image.fromarray(picture[:, :, 0]) for picture in PICTURES[:2])
+    first.save(folder / "a.png")
+    for name in ("b.gif", "c.tif", "d.png"):
+        first.save(folder / name, save_all=True, append_images=[second])
+    monkeypatch.setattr(Image, "open", Mock(wraps=Image.open))
+    found = embed_folder(folder, tmp_path / "model")
+    assert Image.open.call_count == 4
+    np.testing.assert_allclose(found.rows, found.rows[[0] * 4], atol=1e-5)
+    assert found.notes[-1] == "Only the first picture was read of 3 file(s), such as b.gif."
 
 
 def test_whisper_on_a_full_window_is_the_plain_model(tmp_path):

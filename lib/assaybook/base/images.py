@@ -1,6 +1,6 @@
 """The one image reader: a file as 8-bit pixels, upright, and on white where it is transparent."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,44 +21,66 @@ WHITE = 2**16 - 1
 
 def read_image(path: Path, white: float = WHITE) -> np.ndarray:
     """Grey (height, width) or RGB (height, width, 3) bytes. `white` is white in an image of over 8 bits."""
+    with _opened(path) as image:
+        return _as_bytes(image, _deep_pixels(image, path), white)
+
+
+def read_images(paths: Sequence[Path], white: float | None) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each file as `read_image` gives it, and whether that is only the first picture of an animation or a stack.
+
+    Images of over 8 bits are refused if they pass `white` or, where that is not given, leave it in doubt.
+    """
+    is_white_known = white is not None
+    for path in paths:
+        with _opened(path) as image:
+            if (deep := _deep_pixels(image, path)) is not None:
+                brightest = _brightest(image, deep, path, white)
+                if not is_white_known and brightest <= WHITE // 2:
+                    _require_a_bright_one(paths, path)
+                is_white_known = True
+            pixels = _as_bytes(image, deep, white or WHITE)
+            has_more_frames = bool(getattr(image, "is_animated", False))
+        yield pixels, has_more_frames
+
+
+def _as_bytes(image: Any, deep: np.ndarray | None, white: float) -> np.ndarray:
     from PIL import Image, ImageOps
 
-    with _opened(path) as image:
-        if (deep := _deep_pixels(image, path)) is not None:
-            return np.clip(deep * (256 / (white + 1) if white > 1 else 255 / white), 0, 255).astype(np.uint8)
-        upright = ImageOps.exif_transpose(image)
-        if upright.has_transparency_data:
-            upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-        return np.asarray(upright.convert("RGB"))
+    if deep is not None:
+        return np.clip(deep * (256 / (white + 1) if white > 1 else 255 / white), 0, 255).astype(np.uint8)
+    upright = ImageOps.exif_transpose(image)
+    if upright.has_transparency_data:
+        upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
+    return np.asarray(upright.convert("RGB"))
 
 
-def check_range(paths: Iterable[Path], white: float | None) -> None:
-    """Refuse images of over 8 bits that pass `white` or, if that is not given, leave it in doubt.
+def _brightest(image: Any, deep: np.ndarray, path: Path, white: float | None) -> float:
+    """The largest value of an image of over 8 bits, which must lie between black and a known white."""
+    top = float(deep.max())
+    has_no_range = image.mode in ("F", "I") and image.format != "PPM"
+    if not (deep.min() >= 0 and top <= (white or WHITE)) or (has_no_range and not white):
+        raise InputError(
+            f"{path} holds {deep.min():g} to {top:g}; set white to the pixel value that is white, with 0 as black"
+        )
+    return top
+
+
+def _require_a_bright_one(paths: Iterable[Path], dark: Path) -> None:
+    """Look ahead for a 16-bit image that shows that `dark` is merely dark.
 
     A 12-bit camera's files have 16 bits, and only their owner knows whether they are dark.
     """
-    brightest: dict[Path, float] = {}
+    top = 0.0
     for path in paths:
         with _opened(path) as image:
-            if (deep := _deep_pixels(image, path)) is None:
-                continue
-            brightest[path] = top = float(deep.max())
-            has_no_range = image.mode in ("F", "I") and image.format != "PPM"
-        if not (deep.min() >= 0 and top <= (white or WHITE)) or (has_no_range and not white):
-            raise InputError(
-                f"{path} holds {deep.min():g} to {top:g}; set white to the pixel value that is white, with 0 as black"
-            )
-    if brightest and not white and (top := max(brightest.values())) <= WHITE // 2:
-        raise InputError(
-            f"the 16-bit images, such as {next(iter(brightest))}, hold only 0 to {top:g} of {WHITE}; set white to "
-            f"the pixel value that is white, such as {2 ** int(top).bit_length() - 1} or {WHITE}"
-        )
-
-
-def has_more_frames(path: Path) -> bool:
-    """Whether the file is an animation or a stack, of which `read_image` takes the first picture."""
-    with _opened(path) as image:
-        return bool(getattr(image, "is_animated", False))
+            if (deep := _deep_pixels(image, path)) is not None:
+                top = max(top, _brightest(image, deep, path, None))
+        if top > WHITE // 2:
+            return
+    raise InputError(
+        f"the 16-bit images, such as {dark}, hold only 0 to {top:g} of {WHITE}; set white to "
+        f"the pixel value that is white, such as {2 ** int(top).bit_length() - 1} or {WHITE}"
+    )
 
 
 @contextmanager

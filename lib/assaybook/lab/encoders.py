@@ -1,7 +1,7 @@
 """Images and audio through a pretrained encoder, named by its place on the model hub or by a folder.
 
-Only safetensors weights are loaded, and code that comes with a model never runs. Images are resized whole to
-a square and normalised as the model's preprocessor file says. Audio is cut into clips, one row each.
+Images are resized whole to a square and normalised as the model's settings say. Audio is cut into clips, one row
+each.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -18,14 +18,13 @@ from assaybook.base.devices import choose_device
 from assaybook.base.embeddings import Embeddings
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in, left_out
-from assaybook.base.images import IMAGES, WHITE, check_range, has_more_frames, read_image
-from assaybook.base.pretrained import loading, require_weights
+from assaybook.base.images import IMAGES, read_images
+from assaybook.base.pretrained import loading
 from assaybook.base.progress import progress
+from assaybook.lab.networks import load_image_network, load_model, takes_audio
 
 CLIPS_PER_FILE = 20
 SILENCE_RMS = 1e-3
-# Parts of a model that its checkpoint may lack, because no embedding passes through them.
-_UNUSED_WEIGHTS = ("pooler.", "masked_spec_embed", "mask_token", "num_batches_tracked")
 
 
 class ImageEncoder:
@@ -37,21 +36,13 @@ class ImageEncoder:
     def __init__(self, name: str | Path, *, size: int | None = None, device: str = "cpu") -> None:
         import torch
 
-        with loading(name) as transformers:
-            model = _load_model(name)
-            if not hasattr(model, "get_image_features") and model.main_input_name != "pixel_values":
-                raise InputError(f"encoder {str(name)!r} does not take images")
-            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(str(name))
-        sides = settings.get("crop_size") or settings.get("size") or 224
-        own_size = min(filter(None, sides.values())) if isinstance(sides, dict) else sides
-        self.size = whole_number(own_size if size is None else size, "size")
+        self._network, self._device = load_image_network(name, device), device
+        side = self._network.side if size is None else size
+        self.size = whole_number(side, "size", at_least=self._network.smallest_side)
         self._mean, self._deviation = (
-            torch.tensor(settings.get(key, default), device=device).reshape(-1, 1, 1)
-            for key, default in (("image_mean", 0.0), ("image_std", 1.0))
+            torch.tensor(values, device=device).reshape(-1, 1, 1)
+            for values in (self._network.mean, self._network.deviation)
         )
-        _fold_batch_norms(model)
-        model.config.mask_ratio = 0.0  # a masked autoencoder would hide random patches, even in evaluation
-        self._model = model.to(device, memory_format=torch.channels_last)
 
     def __call__(self, images: Iterable[np.ndarray]) -> np.ndarray:
         """One float32 row for each 8-bit image, grey (height, width) or RGB (height, width, 3)."""
@@ -61,23 +52,16 @@ class ImageEncoder:
         import torch
 
         pixels = torch.from_numpy(np.atleast_3d(image) / np.float32(255)).permute(2, 0, 1)[None]
-        square = torch.nn.functional.interpolate(pixels, self.size, mode="bilinear", antialias=True)
+        square = torch.nn.functional.interpolate(
+            pixels, self.size, mode="bilinear", antialias=self._network.antialias
+        )
         return square[0].expand(3, -1, -1)
 
     def _embed(self, images: list[Any]) -> Any:
         import torch
 
-        pixels = (torch.stack(images).to(self._model.device) - self._mean) / self._deviation
-        pixels = pixels.contiguous(memory_format=torch.channels_last)
-        if hasattr(self._model, "get_image_features"):
-            features = self._model.get_image_features(pixel_values=pixels)
-            return getattr(features, "pooler_output", features)
-        output = self._model(pixel_values=pixels)
-        has_class_token = hasattr(getattr(self._model, "embeddings", None), "cls_token")
-        if has_class_token:
-            return output.last_hidden_state[:, 0]
-        pooled = getattr(output, "pooler_output", None)
-        return output.last_hidden_state.mean(1) if pooled is None else pooled.flatten(1)
+        pixels = (torch.stack(images).to(self._device) - self._mean) / self._deviation
+        return self._network.features(pixels.contiguous(memory_format=torch.channels_last))
 
 
 class AudioEncoder:
@@ -97,7 +81,7 @@ class AudioEncoder:
 
     def _load(self, transformers: Any, name: str | Path) -> tuple[Any, Any]:
         """The pretrained model, and what turns samples into its input."""
-        model = _load_model(name)
+        model = load_model(name)
         if model.config.model_type != "whisper" and model.main_input_name != "input_values":
             raise InputError(f"encoder {str(name)!r} is not a Whisper or wav2vec-style audio model")
         return model, transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
@@ -168,17 +152,36 @@ def embed_folder(
     images, sounds = files_in(root, IMAGES), files_in(root, SOUNDS)
     if not images and not sounds:
         raise InputError(f"{root} is not a folder of images or audio, so it needs no encoder")
-    with loading(encoder) as transformers:
-        config = transformers.AutoConfig.from_pretrained(encoder, trust_remote_code=False)
     # Albums come with cover art, so in a mixed folder the encoder decides.
-    if not sounds or (images and config.model_type != "whisper" and not hasattr(config, "conv_stride")):
-        check_range(images, None if white is None else real_number(white, "white", low=0, inclusive=False))
-        pixels = (read_image(path, white or WHITE) for path in progress(images, "images"))
-        notes = [f"Each image went through {encoder}.", *left_out(root, images)]
-        if stacks := [path.name for path in images if has_more_frames(path)]:
-            notes.append(f"Only the first picture was read of {len(stacks):,} file(s), such as {stacks[0]}.")
-        return Embeddings(root.name, ImageEncoder(encoder, device=place)(pixels), None, tuple(notes))
-    model, owners = AudioEncoder(encoder, device=place), []
+    if not sounds or (images and not takes_audio(encoder)):
+        white = None if white is None else real_number(white, "white", low=0, inclusive=False)
+        return _embed_images(root, images, encoder, white, place)
+    return _embed_sounds(root, sounds, encoder, clip_seconds, place)
+
+
+def _embed_images(
+    root: Path, images: list[Path], encoder: str | Path, white: float | None, device: str
+) -> Embeddings:
+    stacks = []
+
+    def pictures() -> Iterator[np.ndarray]:
+        read = read_images(images, white)
+        for path, (pixels, has_more_frames) in zip(progress(images, "images"), read, strict=True):
+            if has_more_frames:
+                stacks.append(path.name)
+            yield pixels
+
+    rows = ImageEncoder(encoder, device=device)(pictures())
+    notes = [f"Each image went through {encoder}.", *left_out(root, images)]
+    if stacks:
+        notes.append(f"Only the first picture was read of {len(stacks):,} file(s), such as {stacks[0]}.")
+    return Embeddings(root.name, rows, None, tuple(notes))
+
+
+def _embed_sounds(
+    root: Path, sounds: list[Path], encoder: str | Path, clip_seconds: float, device: str
+) -> Embeddings:
+    model, owners = AudioEncoder(encoder, device=device), []
     length = round(real_number(clip_seconds, "clip_seconds", low=0.1) * model.sample_rate)
 
     def clips() -> Iterator[np.ndarray]:
@@ -193,27 +196,6 @@ def embed_folder(
     note = f"Up to {CLIPS_PER_FILE} clips of {clip_seconds:g} s from each file went through {encoder}."
     groups = np.array(owners) if len(owners) > len(sounds) else None
     return Embeddings(root.name, rows, groups, (note, *left_out(root, sounds)))
-
-
-def _load_model(name: str | Path) -> Any:
-    from transformers import AutoModel
-
-    model, report = AutoModel.from_pretrained(
-        name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
-    )
-    require_weights(name, (key for key in report["missing_keys"] if not any(map(key.count, _UNUSED_WEIGHTS))))
-    return model.float().eval()
-
-
-def _fold_batch_norms(model: Any) -> None:
-    """Merge each of a ResNet's batch norms into the convolution before it."""
-    import torch
-
-    if model.config.model_type == "resnet":
-        for layer in list(model.modules()):
-            if isinstance(getattr(layer, "normalization", None), torch.nn.BatchNorm2d):
-                layer.convolution = torch.nn.utils.fuse_conv_bn_eval(layer.convolution, layer.normalization)
-                layer.normalization = torch.nn.Identity()
 
 
 def _in_batches(embed: Callable[[list[Any]], Any], items: Iterable[Any], size: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Recipes for the kernel chapter's embedding spaces. `assaybook data NAME` runs one.
 
-Images and music come from Debian packages, the tunes from music21, and the encoders from the model hub.
+Fashion-MNIST and the music come from Debian packages, CIFAR-10 from the user's folder of outside data, the tunes
+from music21, and the encoders from the model hub.
 """
 
 import gzip
@@ -13,8 +14,11 @@ import numpy as np
 
 from assaybook.base.audio import audio_files, read_audio
 from assaybook.base.errors import InputError
+from assaybook.base.files import files_in
+from assaybook.base.images import IMAGES, read_image
 from assaybook.base.progress import progress
 from assaybook.lab.encoders import AudioEncoder, ImageEncoder, cut_clips
+from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import count_codes, dense_codes, sparse_codes, write_space
 
 FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
@@ -50,6 +54,13 @@ def fashion_dinov2(target: Path) -> None:
     write_space(target, "Fashion-MNIST, DINOv2", dense_codes(rows))
 
 
+def cifar10_inception(target: Path, *, images: str = "cifar10-test", count: int = 3200) -> None:
+    """`count` of the registered CIFAR-10 `images`, in equal classes, through Inception-v3's pooled output."""
+    files = in_equal_classes(Input(images).path(), seed=0)[:count]
+    rows = ImageEncoder("timm/inception_v3.tv_in1k")(map(read_image, progress(files, "images")))
+    write_space(target, "CIFAR-10, Inception", sparse_codes(rows))
+
+
 def music_whisper(target: Path) -> None:
     """Two-second clips of game music, through the encoder of Whisper-tiny, averaged over time."""
     encoder = AudioEncoder("openai/whisper-tiny")
@@ -75,6 +86,15 @@ def fashion_images() -> np.ndarray:
     """Fashion-MNIST's 60,000 training images, 28 by 28, in 8-bit grey."""
     content = gzip.decompress(_installed(FASHION, "dataset-fashion-mnist").read_bytes())
     return np.frombuffer(content, np.uint8, offset=16).reshape(-1, 28, 28)
+
+
+def in_equal_classes(folder: Path, *, seed: int) -> list[Path]:
+    """The images of `folder`, which has a subfolder a class, in random rounds that take one from each class."""
+    rng = np.random.default_rng(seed)
+    classes = [files_in(each, IMAGES) for each in sorted(folder.glob("[!.]*/"))]
+    shuffled = [[files[i] for i in rng.permutation(len(files))] for files in classes]
+    rounds = zip(*shuffled, strict=True)
+    return [files[i] for files in rounds for i in rng.permutation(len(files))]
 
 
 @cache
