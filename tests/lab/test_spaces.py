@@ -8,7 +8,7 @@ from assaybook.lab import spaces
 from assaybook.lab.inputs import Input
 
 
-@pytest.mark.parametrize("name", spaces.SPACES)
+@pytest.mark.parametrize("name", sorted({*spaces.SPACES, "cifar10-inception"}))
 def test_each_pool_is_large_distinct_and_read_only(name):
     space = spaces.load_space(Input(name))
     assert len({row.tobytes() for row in space.rows}) == len(space.rows) >= 3000
@@ -46,6 +46,27 @@ def test_the_tunes_recipe_rebuilds_the_shipped_pool(tmp_path):
 def test_the_resnet_recipe_rebuilds_the_first_rows(tmp_path):
     recipes.fashion_resnet50(tmp_path / "first.npz", count=20)
     shipped = spaces.load_space(Input("fashion-resnet50")).rows[:20]
+    assert np.linalg.norm(spaces.read_space(tmp_path / "first.npz").rows - shipped) < 0.01 * np.linalg.norm(
+        shipped
+    )
+
+
+def test_any_whole_number_of_rounds_has_equal_classes(tmp_path):
+    for label in "abc":
+        (tmp_path / label).mkdir()
+        for number in range(8):
+            (tmp_path / label / f"{number}.jpg").touch()
+    files = recipes.in_equal_classes(tmp_path, seed=0)
+    assert sorted(files) == sorted(tmp_path.glob("*/*"))
+    assert sorted(file.parent.name for file in files[:6]) == list("aabbcc")
+    assert files == recipes.in_equal_classes(tmp_path, seed=0) != recipes.in_equal_classes(tmp_path, seed=1)
+
+
+@pytest.mark.slow
+def test_the_inception_recipe_rebuilds_the_first_rows(tmp_path, outside_data):
+    outside_data("cifar10/test")
+    recipes.cifar10_inception(tmp_path / "first.npz", count=10)
+    shipped = spaces.load_space(Input("cifar10-inception")).rows[:10]
     assert np.linalg.norm(spaces.read_space(tmp_path / "first.npz").rows - shipped) < 0.01 * np.linalg.norm(
         shipped
     )
