@@ -43,15 +43,13 @@ def overlaps(given: Sequence[str], answers: Sequence[str]) -> dict[str, np.ndarr
 def meteor(given: Sequence[str], answers: Sequence[str]) -> np.ndarray:
     """METEOR, which also matches stems and WordNet's synonyms."""
     from nltk import wordpunct_tokenize as words
-    from nltk.corpus import wordnet
     from nltk.translate.meteor_score import single_meteor_score
 
-    try:
-        wordnet.ensure_loaded()
-    except LookupError:
-        raise InputError("METEOR needs WordNet; run `python -m nltk.downloader wordnet`") from None
     pairs = zip(given, answers, strict=True)
-    return np.array([single_meteor_score(words(known), words(said)) for said, known in pairs])
+    try:
+        return np.array([single_meteor_score(words(known), words(said)) for said, known in pairs])
+    except LookupError:  # NLTK opens WordNet at the first word that no stem matches
+        raise InputError("METEOR needs WordNet; run `python -m nltk.downloader wordnet`") from None
 
 
 def bert_recall(

@@ -1,15 +1,27 @@
-"""The tables and the figure that compare the conditions of the Dissonance Spectrum's training pages."""
+"""The gains, tables and figure that compare the conditions of the Dissonance Spectrum's training pages."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from assaybook.base.paired import compare, paired
+from assaybook.base.stats import Estimate, bootstrap
 from assaybook.datasets.dissonance.tasks import CONTROL, OWN, PAPER
 
-__all__ = ["NAMES", "draw_gains", "in_sentence", "in_words", "score_table"]
+__all__ = [
+    "NAMES",
+    "draw_gains",
+    "gain",
+    "gain_in_words",
+    "gains",
+    "in_sentence",
+    "in_words",
+    "scaling",
+    "score_table",
+]
 
 #: What a page calls each condition.
 NAMES = {
@@ -25,6 +37,122 @@ NAMES = {
     "early": "early fusion",
     "pre_projection": "pre-projection",
 }
+
+
+def gain(runs: pd.DataFrame, ours: str, theirs: str, level: float = 0.95) -> Estimate:
+    """One condition's mean R² minus another's, with an interval that covers other seeds and other songs.
+
+    Taught in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    runs
+        A row for each trial of `emotion_run` or `ridge_run`, with its `task`, `condition` and `seed`. Each task
+        counts equally.
+    ours, theirs
+        The two conditions.
+    level
+        How often each of the two intervals should cover the true gain.
+
+    Returns
+    -------
+    Estimate
+        The gain, with the outer ends of the paired t interval over seeds and of the bootstrap interval over songs.
+    """
+    by_seed = runs.pivot_table("r2", "seed", "condition")
+    seeds = paired(by_seed[ours], by_seed[theirs], level=level).difference
+    songs = _over_songs(runs, ours, theirs, level)
+    return Estimate(seeds.value, min(seeds.low, songs.low), max(seeds.high, songs.high))
+
+
+def gains(runs: pd.DataFrame, ours: str, rivals: Sequence[str]) -> pd.DataFrame:
+    """One condition against several, with the two intervals of `gain` kept apart, and the paper's tests over seeds.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    runs, ours
+        As for `gain`.
+    rivals
+        The conditions to compare with.
+
+    Returns
+    -------
+    pandas.DataFrame
+        What `assaybook.base.paired.compare` gives, with the 95% interval over songs in `song_low` and `song_high`.
+    """
+    table = compare(runs.pivot_table("r2", "seed", "condition"), ours, rivals)
+    songs = [_over_songs(runs, ours, theirs, 0.95) for theirs in rivals]
+    return table.assign(song_low=[each.low for each in songs], song_high=[each.high for each in songs])
+
+
+def _over_songs(runs: pd.DataFrame, ours: str, theirs: str, level: float) -> Estimate:
+    """The error that `ours` saves, with the songs of each task drawn again."""
+
+    def mean_gain(*tasks: np.ndarray) -> float:
+        return float(np.mean([songs[:, 0].sum() / songs[:, 1].sum() for songs in tasks]))
+
+    tasks = []
+    for _, task in runs.groupby("task"):
+        our_errors, their_errors = (
+            np.stack(task.errors[task.condition == name].tolist()).mean(0) for name in (ours, theirs)
+        )
+        tasks.append(np.column_stack([their_errors - our_errors, task.shares.iloc[0]]))
+    return bootstrap(mean_gain, *tasks, paired=False, level=level)
+
+
+def gain_in_words(found: Estimate, by_task: Mapping[str, Estimate], *, standardised: bool) -> str:
+    """A gain as the ledger prints it: with the scaling of the maps, and each task's own if there are several.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    found
+        The gain in mean R² on all the tasks together.
+    by_task
+        The same on each task, by its title.
+    standardised
+        Whether the maps were standardised, or left at the paper's scaling.
+
+    Returns
+    -------
+    str
+        The values, without their intervals.
+
+    Examples
+    --------
+    >>> gain_in_words(Estimate(0.01, 0, 0.02), {}, standardised=True)
+    'mean R² +0.0100 with standardised maps'
+    """
+    text = f"mean R² {found.value:+z.4f} {scaling(standardised)}"
+    if len(by_task) < 2:
+        return text
+    return f"{text} ({', '.join(f'{task} {own.value:+z.4f}' for task, own in by_task.items())})"
+
+
+def scaling(standardised: bool) -> str:
+    """How a result says which scaling its maps had.
+
+    Used in :doc:`/notebooks/dissonance/emotion`.
+
+    Parameters
+    ----------
+    standardised
+        Whether they were standardised.
+
+    Returns
+    -------
+    str
+        Words that can follow a number.
+
+    Examples
+    --------
+    >>> scaling(False)
+    "at the paper's scaling"
+    """
+    return "with standardised maps" if standardised else "at the paper's scaling"
 
 
 def in_sentence(title: str) -> str:
@@ -60,7 +188,7 @@ def in_words(table: pd.DataFrame) -> pd.DataFrame:
     Parameters
     ----------
     table
-        What `assaybook.base.paired.compare` gives, with the interval over songs in `song_low` and `song_high`.
+        What `gains` gives.
 
     Returns
     -------

@@ -1,6 +1,6 @@
 """A host in the style of MU-LLaMA, trained and tested under one condition and seed, and its answers' scores."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -249,7 +249,11 @@ def _respond(speaker: LanguageModel, sounds: Tensor, pairs: pd.DataFrame, *, siz
 
 @study(name="dissonance.text_scores", version=1, atol=1e-4)
 def text_scores(
-    *, given: np.ndarray, answer: np.ndarray, scorer: str | Path = "FacebookAI/roberta-base", layer: int = 10
+    *,
+    given: np.ndarray | Sequence[str],
+    answer: np.ndarray | Sequence[str],
+    scorer: str | Path = "FacebookAI/roberta-base",
+    layer: int = 10,
 ) -> dict[str, np.ndarray]:
     """How like its reference each answer is, on the paper's four measures.
 
@@ -258,7 +262,7 @@ def text_scores(
     Parameters
     ----------
     given, answer
-        The answers that were given and their references, as arrays of texts of one length.
+        The answers that were given and their references, as arrays or lists of texts of one length.
     scorer, layer
         BERTScore's model, by hub name or folder, and the layer whose states it compares, from 1.
 
@@ -267,4 +271,4 @@ def text_scores(
     dict
         Arrays "BLEU", "METEOR", "ROUGE-L" and "BERTScore" (the recall), each with a value from 0 to 1 for each pair.
     """
-    return text_metrics(given.tolist(), answer.tolist(), scorer, layer)
+    return text_metrics(list(map(str, given)), list(map(str, answer)), scorer, layer)

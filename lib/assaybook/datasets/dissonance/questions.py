@@ -15,6 +15,7 @@ from assaybook.base.audio import audio_seconds, read_audio
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash
 from assaybook.base.seeds import generator
+from assaybook.datasets.dissonance.encoders import BANDS
 from assaybook.datasets.dissonance.excerpts import Excerpts, extract
 from assaybook.dissonance.settings import DOWNSTREAM
 from assaybook.dissonance.synth import Timbre, synthesize
@@ -239,3 +240,9 @@ def pairs_of(excerpts: Excerpts) -> pd.DataFrame:
 def chord_features(target: Path) -> None:
     """The recipe of the input `chord-features`."""
     prepare_questions(chord_questions(), target=target)
+
+
+def chord_sample(target: Path) -> None:
+    """The recipe of the input `chord-sample`: the first sixteen clips of each split, with no pretrained encoder."""
+    pairs = chord_questions().groupby("split").head(16 * len(QUESTIONS))
+    prepare_questions(pairs, target=target, encoder=BANDS)

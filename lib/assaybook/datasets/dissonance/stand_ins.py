@@ -12,6 +12,7 @@ import numpy as np
 from assaybook.base.seeds import generator
 from assaybook.base.tables import read_table
 from assaybook.datasets.dissonance.corpus import Corpus, excerpt_start, prepare
+from assaybook.datasets.dissonance.encoders import BANDS
 from assaybook.datasets.dissonance.excerpts import WHISPER, extract
 from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.midi import read_midi
@@ -149,3 +150,14 @@ def _features(name: str, target: Path) -> None:
 
 
 emopia_features, vgmidi_features, control_features = (partial(_features, name) for name in TITLES)
+
+
+def control_sample(target: Path) -> None:
+    """The recipe of the input `control-sample`: forty clips with values, a class and no split, as music has them."""
+    drawn = control(40, "sample")
+    register = drawn.targets["value", "register", "register"]
+    is_high = register > register.median()
+    targets = {**drawn.targets, ("class", "half", "low"): ~is_high, ("class", "half", "high"): is_high}
+    corpus = Corpus.of(drawn.clips.source, targets, set=TITLES["control"], group=drawn.clips.group)
+    sounds = corpus.sounds(CONTROL_SECONDS)
+    extract(sounds, seconds=CONTROL_SECONDS, encoder=BANDS, labels=corpus.labels()).save(target)

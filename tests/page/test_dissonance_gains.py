@@ -1,30 +1,16 @@
-"""The pages' own intervals for a gain, on runs whose errors are made up so that each has a closed form."""
+"""The intervals for a gain, on runs whose errors are made up so that each has a closed form."""
 
-import ast
 from functools import partial
-from types import SimpleNamespace
 
-import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from assaybook.base.stats import extreme
-from assaybook.lab import project
+from assaybook.page.dissonance_gains import gain, gains
 
 SONGS, SEEDS = 400, 6
-
-
-@pytest.fixture(scope="module", params=["dissonance/emotion", "dissonance/ablations"])
-def page(request):
-    """The functions that a notebook defines."""
-    cells = nbformat.read(project.notebook(request.param), 4).cells
-    tree = ast.parse("\n".join(cell.source for cell in cells if cell.cell_type == "code"))
-    kept = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef)]
-    names = {}
-    exec(compile(ast.Module(kept, []), request.param, "exec"), names)
-    return SimpleNamespace(**names)
 
 
 def runs_with(**extra_errors):
@@ -37,23 +23,23 @@ def runs_with(**extra_errors):
     return pd.DataFrame(rows)
 
 
-def test_a_gain_covers_whichever_chance_is_larger(page):
+def test_a_gain_covers_whichever_chance_is_larger():
     rng = np.random.default_rng(0)
     by_seed, by_song = rng.normal(0.1, 0.05, SEEDS), rng.normal(0.1, 0.3, SONGS)
     runs = runs_with(seeds=by_seed[:, None], songs=by_song + 1e-3 * by_seed[:, None])
     for control, values, tolerance in [("seeds", by_seed, 1e-9), ("songs", by_song, 0.004)]:
-        found = page.gain(runs, "ds", control)
+        found = gain(runs, "ds", control)
         expected = stats.ttest_1samp(values, 0).confidence_interval()
         assert (found.low, found.high) == pytest.approx(expected, abs=tolerance)
-    table = page.gains(runs, "ds", ["seeds", "songs"])
+    table = gains(runs, "ds", ["seeds", "songs"])
     assert table.song_low["seeds"] == pytest.approx(by_seed.mean())
-    assert table.song_low["songs"] == page.gain(runs, "ds", "songs").low
+    assert table.song_low["songs"] == gain(runs, "ds", "songs").low
 
 
-def test_the_least_gain_allows_for_the_choice_at_its_upper_end_only(page):
+def test_the_least_gain_allows_for_the_choice_at_its_upper_end_only():
     near = np.random.default_rng(1).normal(0, 0.05, SEEDS)
     runs = runs_with(near=near[:, None], far=near[:, None] + 1)
-    found = extreme(min, partial(page.gain, runs, "ds"), ["far", "near"])
+    found = extreme(min, partial(gain, runs, "ds"), ["far", "near"])
     test = stats.ttest_1samp(near, 0)
     expected = near.mean(), test.confidence_interval().low, test.confidence_interval(0.975).high
     assert (found.value, found.low, found.high) == pytest.approx(expected)
