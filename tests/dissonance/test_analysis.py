@@ -182,7 +182,8 @@ def test_a_broken_file_is_named_and_the_rest_are_analysed(tmp_path):
         ({"reference": SECOND, "reference_frame": 500}, "has 47 frames"),
         ({"reference": analyze(SECOND, RATE, tuning=9)}, "other settings"),
         ({"audio": np.ones((20, 99))}, "one recording"),
-        ({"audio": np.stack([SECOND, -SECOND])}, "opposite phase"),
+        ({"audio": np.stack([SECOND, -SECOND]), "channels": "waveform"}, "opposite phase"),
+        ({"channels": "powers"}, "did you mean 'power'"),
         ({"audio": np.broadcast_to(0.0, 10**10)}, "over 1,000,000 frames"),
     ],
 )

@@ -1,10 +1,12 @@
-"""The one audio reader: any sound that FFmpeg decodes, a video's too, as mono float32 at the rate asked for.
+"""The one audio reader: any sound that FFmpeg decodes, a video's too, as float32 at the rate asked for.
 
-Full scale is 1, whatever the file's sample format. Channels are averaged. A file that cannot be used raises
-an `InputError` that starts with its path. PyAV and soxr are imported on first use.
+Full scale is 1, whatever the file's sample format. `read_audio` averages the channels, and `read_channels` keeps
+them apart. A file that cannot be used raises an `InputError` that starts with its path. PyAV and soxr are imported
+on first use.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from os import PathLike
@@ -16,7 +18,7 @@ from assaybook.base.checks import real_number, whole_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import files_in
 
-__all__ = ["SOUNDS", "audio_files", "audio_seconds", "read_audio"]
+__all__ = ["SOUNDS", "audio_files", "audio_seconds", "read_audio", "read_channels"]
 
 #: The suffixes that count as audio in a folder. A file that is named by itself may have any suffix.
 SOUNDS = frozenset(
@@ -71,6 +73,58 @@ def audio_blocks(
         yield from resampled(mixed_down((block for _, block in run), str(path)), rate, sample_rate)
     if rate is None:
         raise InputError(f"{path}: holds no samples")
+
+
+def read_channels(
+    path: str | PathLike[str], sample_rate: int, *, start: float = 0.0, seconds: float | None = None
+) -> np.ndarray:
+    """Read a recording, or a part of it, with its channels apart.
+
+    Taught in :doc:`/book/manual/files`.
+
+    Parameters
+    ----------
+    path, sample_rate, start, seconds
+        As for `read_audio`.
+
+    Returns
+    -------
+    numpy.ndarray
+        Float32 samples of shape (channels, samples), with full scale at 1.
+    """
+    return joined(list(channel_blocks(path, sample_rate, start=start, seconds=seconds)))
+
+
+def channel_blocks(
+    path: str | PathLike[str], sample_rate: int, *, start: float = 0.0, seconds: float | None = None
+) -> Iterator[np.ndarray]:
+    """The samples of `read_channels`, a few seconds at a time. The number of channels may change on the way."""
+    sample_rate = whole_number(sample_rate, "sample_rate")
+    start = real_number(start, "start", low=0)
+    from assaybook.base.decoding import decoded
+
+    blocks, rate = decoded(path, start), None
+    if seconds is not None:
+        blocks = _first(real_number(seconds, "seconds", low=0, inclusive=False), blocks)
+    for (rate, count), run in itertools.groupby(blocks, lambda each: (each[0], each[1].shape[1])):
+        channels = [
+            resampled(mixed_down(_channel(index, copy), str(path)), rate, sample_rate)
+            for index, copy in enumerate(itertools.tee(run, count))
+        ]
+        yield from map(np.stack, zip(*channels, strict=True))
+    if rate is None:
+        raise InputError(f"{path}: holds no samples")
+
+
+def _channel(index: int, blocks: Iterable[tuple[int, np.ndarray]]) -> Iterator[np.ndarray]:
+    return (block[:, index : index + 1] for _, block in blocks)
+
+
+def joined(blocks: list[np.ndarray]) -> np.ndarray:
+    """Blocks of (channels, samples), end to end. Where some have fewer channels, each of theirs is repeated."""
+    count = math.lcm(*map(len, blocks))
+    widened = [block if len(block) == count else block.repeat(count // len(block), 0) for block in blocks]
+    return np.concatenate(widened, axis=1)
 
 
 def _first(seconds: float, blocks: Iterable[tuple[int, np.ndarray]]) -> Iterator[tuple[int, np.ndarray]]:

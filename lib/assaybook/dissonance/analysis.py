@@ -14,7 +14,7 @@ from assaybook.dissonance.relations import Reference, checked_kernel, relate
 from assaybook.dissonance.result import Analysis
 from assaybook.dissonance.settings import DOWNSTREAM, MAX_FRAMES, Settings
 from assaybook.dissonance.synth import Note, synthesize
-from assaybook.dissonance.waveforms import is_path, pieces
+from assaybook.dissonance.waveforms import Channels, channel_pieces, is_path
 
 RUN = 256  # frames handled at a time, so that temporaries stay in cache
 Frame = int | Literal["mean", "aligned"]
@@ -30,6 +30,7 @@ def analyze(
     past: float | None = None,
     intrinsic: bool = False,
     kernel: Any = None,
+    channels: Channels = "power",
     settings: Settings = DOWNSTREAM,
     **options: Any,
 ) -> Analysis:
@@ -58,6 +59,10 @@ def analyze(
     kernel
         Your own, in place of the paper's: a function of the interval in semitones, or its values, as
         `spectrum` takes them. None of them may be negative.
+    channels
+        What is averaged over the channels of `audio` and `reference`: the "power" in each bin, or the
+        "waveform", in which partials that are out of phase cancel. :doc:`/notebooks/dissonance/pianos`
+        compares them. Mono sound is the same either way.
     settings
         The frequency grid, the frame rate and the preprocessing.
     **options
@@ -86,10 +91,10 @@ def analyze(
     memory = 0 if past is None else settings.frames_in(real_number(past, "past", low=0, inclusive=False))
     memory = min(memory, MAX_FRAMES)  # no recording is longer
     key = None if tonic is None else _tonic_frame(tonic, settings)
-    given = (
-        None if reference is None else _reference_frames(reference, sample_rate, reference_frame, settings)
-    )
-    peaks = peak_map(audio, sample_rate, settings)
+    given = None
+    if reference is not None:
+        given = _reference_frames(reference, sample_rate, reference_frame, settings, channels)
+    peaks = peak_map(audio, sample_rate, settings, channels)
     if given is not None and reference_frame == "aligned":
         given = np.pad(given[:, : peaks.shape[1]], [(0, 0), (0, max(0, peaks.shape[1] - given.shape[1]))])
 
@@ -106,14 +111,17 @@ def analyze(
     return _related(peaks, Reference(name, own, memory, other_sound), values, settings)
 
 
-def peak_map(audio: Any, sample_rate: int | None, settings: Settings, name: str = "audio") -> np.ndarray:
+def peak_map(
+    audio: Any, sample_rate: int | None, settings: Settings, channels: Channels = "power", name: str = "audio"
+) -> np.ndarray:
     """A recording's preprocessed magnitudes. Only they, and never its samples, are held whole."""
     if is_path(audio):
         check_length(audio_seconds(audio) * settings.frames_per_second, str(audio))
     elif sample_rate is not None and hasattr(audio, "shape"):
         seconds = max(audio.shape, default=0) / whole_number(sample_rate, "sample_rate")
         check_length(seconds * settings.frames_per_second, name)
-    peaks = np.concatenate(list(stream(pieces(audio, sample_rate, settings.rate, name), settings)), axis=1)
+    pieces = channel_pieces(audio, sample_rate, settings.rate, channels, name)
+    peaks = np.concatenate(list(stream(pieces, settings)), axis=1)
     levels = frame_levels(peaks)
     gain = gains(levels, settings)
     for run in _runs(peaks.shape[1]):
@@ -137,12 +145,12 @@ def _runs(frames: int, length: int = RUN) -> Iterator[slice]:
 
 
 def _reference_frames(
-    reference: Any, sample_rate: int | None, frame: Frame, settings: Settings
+    reference: Any, sample_rate: int | None, frame: Frame, settings: Settings, channels: Channels
 ) -> np.ndarray:
     if isinstance(frame, str) and frame not in ("mean", "aligned"):
         raise unknown("reference_frame", frame, ["mean", "aligned"])
     if not isinstance(reference, Analysis):
-        peaks = peak_map(reference, sample_rate, settings, "reference")
+        peaks = peak_map(reference, sample_rate, settings, channels, "reference")
     elif reference.settings == settings:
         peaks = reference.peaks
     else:
@@ -194,7 +202,8 @@ def analyze_each(
     """
     one_sample = np.zeros(1), DOWNSTREAM.rate
     if is_path(reference):
-        file, reference = reference, analyze(reference, settings=analyze(*one_sample, **options).settings)
+        settings, channels = analyze(*one_sample, **options).settings, options.get("channels", "power")
+        file, reference = reference, analyze(reference, settings=settings, channels=channels)
         _check_audible(reference.peaks, file)
     analyze(*one_sample, reference=reference, **options)
     for path in paths:

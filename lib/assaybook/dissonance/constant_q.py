@@ -19,6 +19,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, sparse
 
+from assaybook.base.audio import joined
 from assaybook.base.errors import InputError
 from assaybook.dissonance.backend import Array, is_tensor, namespace, pad
 from assaybook.dissonance.settings import MAX_FRAMES, Settings
@@ -111,24 +112,32 @@ def transform(samples: Array, settings: Settings, *, plan: Plan | None = None) -
 
 
 def stream(pieces: Iterable[np.ndarray], settings: Settings) -> Iterator[np.ndarray]:
-    """`cqt` of mono audio that arrives in pieces of any size, as consecutive runs of frames."""
+    """`cqt` of one recording that arrives in pieces of any size, as consecutive runs of frames.
+
+    A piece is (samples,) or (channels, samples). The channels' powers are averaged.
+    """
     margin, sizes = _block_sizes(settings)
     lead = margin * settings.hop
     needed = GROUP * (sizes[-1] * settings.hop - 2 * lead) + 2 * lead
-    waiting, count, short = [np.zeros(lead, np.float32)], lead, True
+    waiting, count, short = [np.zeros((1, lead), np.float32)], lead, True
     for piece in pieces:
-        waiting.append(piece)
-        count += len(piece)
+        waiting.append(np.atleast_2d(piece))
+        count += piece.shape[-1]
         if count >= needed:
-            held = np.concatenate(waiting)
-            while len(held) >= needed:
-                yield _array_blocks(held[None, :needed], plan_for(settings))[0]
-                held = held[needed - 2 * lead :]
-            waiting, count, short = [held], len(held), False
+            held = joined(waiting)
+            while held.shape[1] >= needed:
+                yield root_mean_square(_array_blocks(held[:, :needed], plan_for(settings)))
+                held = held[:, needed - 2 * lead :]
+            waiting, count, short = [held], held.shape[1], False
     frames = 1 + (count - lead) // settings.hop
     plan = plan_for(settings, frames if short else MAX_FRAMES)
-    waiting.append(np.zeros(plan.samples_for(-(-frames // plan.kept)) - count, np.float32))
-    yield _array_blocks(np.concatenate(waiting)[None], plan)[0, :, :frames]
+    waiting.append(np.zeros((1, plan.samples_for(-(-frames // plan.kept)) - count), np.float32))
+    yield root_mean_square(_array_blocks(joined(waiting), plan)[..., :frames])
+
+
+def root_mean_square(magnitudes: np.ndarray) -> np.ndarray:
+    """One map from (channels, bins, frames). Phases are gone by now, so no channel can cancel another."""
+    return magnitudes[0] if len(magnitudes) == 1 else np.sqrt(np.mean(magnitudes**2, axis=0))
 
 
 def check_length(frames: float, name: str) -> None:

@@ -5,18 +5,19 @@ Floats have full scale 1. Arrays of 8-, 16- and 32-bit integers are PCM and are 
 
 from collections.abc import Iterator
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from assaybook.base.audio import audio_blocks, mixed_down, resampled
+from assaybook.base.audio import audio_blocks, channel_blocks, mixed_down, resampled
 from assaybook.base.checks import whole_number
-from assaybook.base.errors import InputError
+from assaybook.base.errors import InputError, unknown
 from assaybook.dissonance.backend import Array, finite, is_tensor
 
 PCM = {"uint8": (128, 2**7), "int8": (0, 2**7), "int16": (0, 2**15), "int32": (0, 2**31)}  # zero, full scale
 MAX_CHANNELS = 8
 PIECE = 2**18
+Channels = Literal["power", "waveform"]
 
 
 def is_path(audio: Any) -> bool:
@@ -51,6 +52,22 @@ def pieces(audio: Any, sample_rate: int | None, rate: int, name: str = "audio") 
     columns = samples[:, None] if samples.ndim == 1 else max(samples, samples.T, key=len)
     parts = (columns[first : first + PIECE] for first in range(0, len(columns), PIECE))
     return resampled(mixed_down(parts, name), sample_rate, rate)
+
+
+def channel_pieces(
+    audio: Any, sample_rate: int | None, rate: int, channels: Channels, name: str = "audio"
+) -> Iterator[np.ndarray]:
+    """`pieces`, as (channels, samples): the channels whose powers are to be averaged, or their mean waveform."""
+    if channels not in ("power", "waveform"):
+        raise unknown("way to combine channels", channels, ["power", "waveform"])
+    if channels == "power" and is_path(audio):
+        return channel_blocks(audio, rate)
+    rows = [audio]
+    if channels == "power":
+        samples = _samples(audio, name)
+        if samples.ndim == 2 and min(samples.shape) <= MAX_CHANNELS:
+            rows = list(max(samples, samples.T, key=len).T)
+    return map(np.stack, zip(*(pieces(row, sample_rate, rate, name) for row in rows), strict=True))
 
 
 def _samples(audio: Any, name: str) -> Array:
