@@ -21,6 +21,7 @@ parts:
       - file: notebooks/dissonance/chords
       - file: notebooks/dissonance/connections
       - file: notebooks/dissonance/modes
+      - file: notebooks/dissonance/pianos
       - file: notebooks/dissonance/timbre_and_loudness
       - file: notebooks/dissonance/listeners
       - file: notebooks/dissonance/analyze

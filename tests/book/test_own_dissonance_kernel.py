@@ -48,7 +48,7 @@ def run(command, tmp_path):
 def test_twice_the_papers_kernel_ranks_as_it_does_and_changes_no_claim(run, page, table, column):
     found = run(page, "doubled")
     columns = found["values"][table]["value"]
-    assert columns[f"{column}, yours: doubled"][:7] == columns[column][:7]
+    assert columns[f"{column}, yours: doubled"][:10] == columns[column][:10]
     stored = json.loads(project.notebook(f"dissonance/{page}").with_suffix(".json").read_bytes())
     assert not results.differences(stored | {"values": {}}, found | {"values": {}})
 

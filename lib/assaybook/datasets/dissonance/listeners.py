@@ -118,6 +118,23 @@ def _chord(text: str) -> tuple[float, ...]:
     return tuple(pitches)
 
 
+def theory_ranks(target: Path) -> None:
+    """Recipe: fourteen chords on middle C, with the ranks that the paper expects of them. Nobody rated these."""
+    ranks: dict[tuple[int, ...], int] = {
+        (1,): 13,
+        (2,): 11,
+        (3,): 8,
+        (4,): 5,
+        (5,): 4,
+        (6,): 9,
+        (7,): 3,
+        (12,): 2,
+    }
+    ranks |= {(2, 7): 6, (3, 6): 12, (3, 7): 2, (3, 8): 5, (4, 7): 1, (4, 8): 13}
+    rows = [(" ".join(str(60 + step) for step in (0, *steps)), ranks[steps]) for steps in sorted(ranks)]
+    pd.DataFrame(rows, columns=["midi", "consonance_rank"]).to_csv(target, index=False, lineterminator="\n")
+
+
 def lahdelma2016(target: Path) -> None:
     """Recipe: each chord's mean consonance over listeners and registers, with G4 as its bass."""
     shapes = {
