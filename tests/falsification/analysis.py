@@ -32,11 +32,11 @@ class Step:
 
 
 def step(node):
-    table = symtable.symtable(ast.unparse(node), "cell", "exec")
+    table = symtable.symtable(ast.unparse(with_comprehensions_closed(node)), "cell", "exec")
     bound = {each.get_name() for each in table.get_symbols() if each.is_assigned() or each.is_imported()}
     reads = globals_read(table) | set(re.findall(r"@(\w+)", ast.unparse(node)))  # as in a query of pandas
-    if isinstance(node, ast.AugAssign):
-        reads |= bound
+    added_to = [each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign)]
+    reads |= bound & {each.id for each in added_to if isinstance(each, ast.Name)}
     is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
     changed = set() if is_definition else changed_in_place(node)
     # A loop's variables are its own, and what a branch binds may keep its earlier value.
@@ -44,6 +44,19 @@ def step(node):
     own = {name.id for loop in loops for name in names_in(loop.target)}
     replaces = set() if isinstance(node, ast.If | ast.Try) else bound
     return Step(node, reads - own - {"page"}, replaces, (bound | changed) - {"page"})
+
+
+def with_comprehensions_closed(node):
+    """A copy with each comprehension inside a lambda, or else its variables would count as the notebook's."""
+
+    class Closer(ast.NodeTransformer):
+        def close(self, comprehension):
+            return ast.Lambda(ast.arguments(), comprehension)
+
+        visit_ListComp = visit_SetComp = visit_DictComp = close
+
+    has_walrus = any(isinstance(each, ast.NamedExpr) for each in ast.walk(node))  # which binds outside
+    return node if has_walrus else Closer().visit(copy.deepcopy(node))
 
 
 def names_in(node):
