@@ -18,21 +18,25 @@ from assaybook.base.audio import audio_files, read_audio
 from assaybook.base.devices import choose_device
 from assaybook.base.errors import InputError
 from assaybook.base.progress import progress
-from assaybook.base.seeds import generator
+from assaybook.base.seeds import generator, seeded
 from assaybook.datasets.antispoof.scores import labelled
 from assaybook.datasets.antispoof.sets import balanced, held_out, open_sets
 from assaybook.lab.inputs import Input
 from assaybook.lab.records import study
 lazy from assaybook.antispoof.checkpoints import load
 lazy from assaybook.antispoof.countermeasure import make_front_end
+lazy from assaybook.antispoof.detection import Detector
+lazy from assaybook.antispoof.raw import RawAasist
 lazy from assaybook.datasets.antispoof.features import examples
 
 __all__ = ["nuisances", "probe_scores", "published_scores", "spliced_recording"]
 
+SHORT_CLIP_SAMPLES = 8000  # for the untrained detector
+
 
 @study(name="antispoof.spliced_recording", version=1, rtol=1e-2, atol=0.05)
 def spliced_recording(
-    *, checkpoint: Input, speech: Input, speaker: int, attack: str | None
+    *, checkpoint: Input | None, speech: Input, speaker: int, attack: str | None
 ) -> dict[str, Any]:
     """Score 24 s of one reader's speech, in six windows, with the fourth replaced by a vocoder's copy.
 
@@ -41,9 +45,10 @@ def spliced_recording(
     Parameters
     ----------
     checkpoint
-        The detector's weights.
+        The detector's weights. None is an untrained AASIST-L on clips of 0.5 s, which needs no download.
     speech
-        Recordings in a folder for each reader, as LibriSpeech has them.
+        Recordings in a folder for each reader, as LibriSpeech has them. Of a zipped corpus, the real clips are read,
+        and each set counts as a reader.
     speaker
         The reader's place among the sorted folders, from 0.
     attack
@@ -55,14 +60,16 @@ def spliced_recording(
         The `reader`'s name, the recording's `score`, and the `starts` in seconds and scores (`windows`) of its
         windows.
     """
-    folder = sorted({file.parent for file in audio_files(speech.path())})[speaker]
-    recordings = [read_audio(file, SAMPLE_RATE) for file in audio_files(folder)]
-    samples = np.concatenate(recordings)[: 6 * CLIP_SAMPLES]
+    files = _real_speech(speech)
+    folder = sorted({file.parent for file in files})[speaker]
+    recordings = [read_audio(file, SAMPLE_RATE) for file in files if file.is_relative_to(folder)]
+    detector, length = _detector(checkpoint)
+    samples = np.concatenate(recordings)[: 6 * length]
     if attack:
-        window = samples[3 * CLIP_SAMPLES : 4 * CLIP_SAMPLES]
+        window = samples[3 * length : 4 * length]
         copy = ATTACKS[attack](window.astype(np.float64), generator(0, speaker, attack))
         window[:] = copy * window.std() / copy.std()
-    found = load(checkpoint.path()).detect(samples, SAMPLE_RATE)
+    found = detector.detect(samples, SAMPLE_RATE)
     return {
         "reader": folder.name,
         "score": found.score,
@@ -100,7 +107,7 @@ def nuisances(*, corpus: Input | Path, name: str, clips_per_set: int, clip_sampl
 
 
 @study(name="antispoof.published_scores", version=1, rtol=1e-2, atol=0.05)
-def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: int) -> dict[str, Any]:
+def published_scores(*, corpus: Input | Path, checkpoint: Input | None, clips_per_set: int) -> dict[str, Any]:
     """Score each test set of a corpus with published weights. Clips are cut or repeated to 4 s.
 
     Taught in :doc:`/notebooks/antispoof/corpus`.
@@ -110,7 +117,8 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
     corpus
         A registered input or a folder.
     checkpoint
-        The weights, such as `Input("AASIST")`.
+        The weights, such as `Input("AASIST")`. None is an untrained AASIST-L on clips of 0.5 s, which needs no
+        download.
     clips_per_set
         The most clips to take from each set, half from each class.
 
@@ -119,11 +127,11 @@ def published_scores(*, corpus: Input | Path, checkpoint: Input, clips_per_set: 
     dict
         `scores_<set>` and `bonafide_<set>` for each test set, which `scores_by_set` reads.
     """
-    detector = load(checkpoint.path())
+    detector, length = _detector(checkpoint)
     outputs: dict[str, Any] = {}
     for name, clips in progress(held_out(open_sets([corpus])).items(), "scoring"):
         clips = balanced(clips, clips_per_set)
-        scores = np.diff(detector.outputs(read_clips(clips.path, CLIP_SAMPLES)))[:, 0]
+        scores = np.diff(detector.outputs(read_clips(clips.path, length)))[:, 0]
         outputs |= labelled(name, scores, clips)
     return outputs
 
@@ -178,3 +186,25 @@ def probe_scores(
         scores = np.concatenate([probe.decision_function(batch) for batch in pooled(clips)])
         outputs |= labelled(name, scores, clips)
     return outputs
+
+
+def _real_speech(speech: Input) -> list[Path]:
+    if speech.path().is_dir():
+        return audio_files(speech.path())
+    return [Path(file) for clips in open_sets([speech]).values() for file in clips.path[clips.bonafide]]
+
+
+def _detector(checkpoint: Input | None) -> tuple[Detector, int]:
+    """The detector, and how many samples to give it at a time."""
+    if checkpoint:
+        return load(checkpoint.path()), CLIP_SAMPLES
+    with seeded(0, "untrained"):
+        model = RawAasist("AASIST-L").eval()
+    # With their first statistics, the batch norms would give every clip almost the same score.
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
+            layer.train().momentum = 1.0
+    noise = generator(0, "untrained").normal(scale=0.05, size=(2, SHORT_CLIP_SAMPLES))
+    with torch.enable_grad():  # without gradients the model takes a fast path, which gathers no statistics
+        model(torch.tensor(noise, dtype=torch.float32))
+    return Detector(model.eval(), SHORT_CLIP_SAMPLES), SHORT_CLIP_SAMPLES
