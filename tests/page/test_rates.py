@@ -3,7 +3,17 @@ import pytest
 from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
-from assaybook.page.rates import count_table, highest, lowest, margin, rate_curves, rate_plot, rates, span
+from assaybook.page.rates import (
+    count_table,
+    highest,
+    lowest,
+    margin,
+    rate_curves,
+    rate_plot,
+    rates,
+    renewed,
+    span,
+)
 
 
 def test_counts_leave_out_trials_that_did_not_run_a_test():
@@ -48,3 +58,15 @@ def test_tables_and_plots_show_each_series_own_counts_and_intervals():
     assert [list(line.get_ydata()) for line in curves.lines[:2]] == [[1, 0.25], [0, 0]]
     ends = dots.collections[0].get_segments()[1][:, 0]
     assert ends == pytest.approx(binomtest(1, 4).proportion_ci(method="wilson"))
+
+
+def test_fresh_trials_replace_only_their_own_cell_and_test():
+    first = rates(pd.DataFrame({"cell": list("aabb"), "t": True, "u": True}), ["cell"], ["t", "u"])
+    fresh = pd.DataFrame({"cell": "b", "t": [True] * 3 + [False] * 7})
+    table = renewed(first, fresh, ["cell"])
+    assert table["count"].tolist() == ["2/2", "3/10", "2/2", "2/2"]
+    exact = binomtest(3, 10).proportion_ci(method="wilson")
+    assert table.loc[1, ["low", "high"]].tolist() == pytest.approx([exact.low, exact.high])
+    assert table.dtypes.equals(first.dtypes)
+    assert first["count"].tolist() == ["2/2"] * 4
+    assert renewed(first, pd.DataFrame(), ["cell"]).equals(first)

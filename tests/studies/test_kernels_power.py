@@ -5,11 +5,12 @@ import json
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.stats import rankdata, skew
 
 from assaybook.base.errors import InputError
 from assaybook.lab.grid import cases, grid
 from assaybook.lab.inputs import Input
-from assaybook.studies.kernels_power import rejections
+from assaybook.studies.kernels_power import _gaussian_like, _with_marginals, rejections
 
 CASE = {"space": Input("music-logmel"), "n": 40, "permutations": 99, "alpha": 0.05, "seed": 0}
 MINE = """
@@ -63,6 +64,22 @@ def test_a_trial_that_cannot_run_says_why(change, message):
     usual = CASE | {"probe": "none", "strength": 0.0, "repeat": 0, "tests": ("cubic",)}
     with pytest.raises(InputError, match=message):
         rejections(**usual | change)
+
+
+def test_other_marginals_keep_each_features_order():
+    rng = np.random.default_rng(0)
+    rows, other = rng.normal(size=(30, 4)), rng.exponential(size=(30, 4))
+    changed = _with_marginals(rows, of=other)
+    np.testing.assert_array_equal(rankdata(changed, axis=0), rankdata(rows, axis=0))
+    np.testing.assert_array_equal(np.sort(changed, axis=0), np.sort(other, axis=0))
+
+
+def test_gaussian_rows_keep_mean_and_covariance_and_lose_the_skew():
+    rows = np.random.default_rng(0).exponential(size=(2000, 2)) @ [[1, 1], [0, 1]]
+    gaussian = _gaussian_like(rows, seed=0)
+    np.testing.assert_allclose(gaussian.mean(axis=0), rows.mean(axis=0), atol=0.1)
+    np.testing.assert_allclose(np.cov(gaussian.T), np.cov(rows.T), rtol=0.15)
+    assert np.abs(skew(gaussian)).max() < 0.2 < 1 < skew(rows).min()
 
 
 def stored_values(command, folder, page, *settings):

@@ -13,7 +13,17 @@ import pandas as pd
 from assaybook.base.stats import Estimate, extreme, wilson
 from assaybook.page.theme import colour
 
-__all__ = ["count_table", "highest", "lowest", "margin", "rate_curves", "rate_plot", "rates", "span"]
+__all__ = [
+    "count_table",
+    "highest",
+    "lowest",
+    "margin",
+    "rate_curves",
+    "rate_plot",
+    "rates",
+    "renewed",
+    "span",
+]
 
 MARKERS = "osD^vPX"
 
@@ -52,6 +62,42 @@ def rates(trials: pd.DataFrame, by: Sequence[str], tests: Iterable[str]) -> pd.D
     intervals = [wilson(rejections, repeats) for rejections, repeats in counts]
     table[["rate", "low", "high"]] = [[each.value, each.low, each.high] for each in intervals]
     return table.assign(count=[f"{rejections}/{repeats}" for rejections, repeats in counts])
+
+
+def renewed(cells: pd.DataFrame, trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """A table of rates in which some cells are counted on fresh trials alone.
+
+    A cell that gets more trials because its first count lay near a bar is judged without that count, which the
+    choice has biased. Taught in :doc:`/notebooks/kernels/sensitivity_grid`.
+
+    Parameters
+    ----------
+    cells
+        Rows of a table from `rates`.
+    trials
+        The fresh trials, as `grid` returns them. There may be none.
+    by
+        The columns that, with the test, name one row of `cells`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `cells`, with new counts, rates and intervals for each cell and test that `trials` has.
+
+    Examples
+    --------
+    >>> first = pd.DataFrame({"probe": ["shift", "shrink"], "cubic": True})
+    >>> fresh = pd.DataFrame({"probe": "shrink", "cubic": [True, False, False]})
+    >>> renewed(rates(first, ["probe"], ["cubic"]), fresh, ["probe"])["count"].tolist()
+    ['1/1', '1/3']
+    """
+    tests = [test for test in cells["test"].unique() if test in trials]
+    if not tests:
+        return cells
+    names = [*by, "test"]
+    table = cells.set_index(names)
+    table.update(rates(trials, by, tests).set_index(names))
+    return table.reset_index()[cells.columns].set_axis(cells.index)
 
 
 def lowest(cells: pd.DataFrame) -> Estimate:

@@ -16,7 +16,7 @@ from assaybook.lab.inputs import Input
 from assaybook.lab.spaces import load_space
 from assaybook.lab.trials import study
 
-__all__ = ["on_features", "on_gaussians", "rejections", "scores", "transport"]
+__all__ = ["on_features", "on_gaussians", "rejections", "rotation_parts", "scores", "transport"]
 
 Tests = Sequence[str | Callable[..., Any]]
 KERNELS: dict[str, Any] = {
@@ -130,6 +130,44 @@ def transport(
     }
 
 
+@study(name="kernels.rotation_parts", version=1)
+def rotation_parts(
+    *, space: Input, strength: float, n: int, repeat: int, permutations: int, alpha: float, seed: int
+) -> dict[str, bool]:
+    """Whether the ℓ1 kernel detects a rotation, and each of three controls that keep only a part of it.
+
+    A feature's *marginal* is the distribution of its values alone. Taught in
+    :doc:`/notebooks/kernels/kernel_families`.
+
+    Parameters
+    ----------
+    space, strength, n, repeat, permutations, alpha, seed
+        As for `rejections`.
+
+    Returns
+    -------
+    dict of str to bool
+        Whether the test rejects when the second sample has the `"whole"` rotation; the rotated `"marginals_only"`;
+        or the rotation with its `"marginals_restored"`. `"gaussian_rows"` is the whole rotation again, after both
+        samples have given way to Gaussian rows with the mean and covariance of the two together.
+    """
+    x, y = draw(space, "none", strength, n=n, repeat=repeat, seed=seed)
+    stream = derive_seed(seed, space.name, "rotation parts", repeat)
+    rotation = probes.Rotation(x.shape[1], strength, seed=stream)
+    rotated = rotation(y)
+    gaussian_x, gaussian_y = np.split(_gaussian_like(np.vstack([x, y]), derive_seed(stream, "rows")), 2)
+    pairs = {
+        "whole": (x, rotated),
+        "marginals_only": (x, _with_marginals(y, of=rotated)),
+        "marginals_restored": (x, _with_marginals(rotated, of=y)),
+        "gaussian_rows": (gaussian_x, rotation(gaussian_y)),
+    }
+    return {
+        name: _rejected(["l1"], *pair, permutations, alpha=alpha, seed=stream, device="cpu")["l1"]
+        for name, pair in pairs.items()
+    }
+
+
 @study(name="kernels.on_features", version=1)
 def on_features(
     *,
@@ -208,6 +246,20 @@ def shared_basis(width: int, seed: int) -> np.ndarray:
 @cache
 def _principal_axes(space: Input, count: int) -> np.ndarray:
     return probes.principal_axes(load_space(space).rows, count)[1].T
+
+
+def _with_marginals(rows: np.ndarray, *, of: np.ndarray) -> np.ndarray:
+    """Each column of `of`, reordered to rise and fall with the same column of `rows`."""
+    changed = np.empty_like(of)
+    np.put_along_axis(changed, np.argsort(rows, axis=0, kind="stable"), np.sort(of, axis=0), axis=0)
+    return changed
+
+
+def _gaussian_like(rows: np.ndarray, seed: int) -> np.ndarray:
+    """As many independent rows from the Gaussian with the mean and covariance of these."""
+    mean = rows.mean(axis=0)
+    weights = generator(seed).standard_normal((len(rows), len(rows)), np.float32) / len(rows) ** 0.5
+    return mean + weights @ (rows - mean)
 
 
 def _rejected(
