@@ -21,3 +21,8 @@ def too_narrow_is_blind(swept):
 def no_bandwidth_on_images(swept):
     """One bandwidth always notices the rotation."""
     set_rate(swept, "probe == 'rotation'", "c=0.1", 1)
+
+
+def inception_too_narrow_is_blind(swept):
+    """The narrowest kernel still notices the shift of Inception features in 8 trials of 10."""
+    set_rate(swept, "probe == 'shift' and space == 'cifar10-inception'", "c=0.01", 0.8)

@@ -21,3 +21,8 @@ def l1_lost_after_pca(view_trials):
 def mmdagg_detects_rotation(trials):
     """MMDAgg notices the rotation of one space in only 4 trials of 10."""
     set_rate(trials, "probe == 'rotation' and space == 'music-whisper'", "mmdagg", 0.4)
+
+
+def inception_mmdagg_detects(trials):
+    """MMDAgg notices the rotation of Inception features in only 4 trials of 10."""
+    set_rate(trials, "space == 'cifar10-inception'", "mmdagg", 0.4)
