@@ -18,7 +18,7 @@ from playwright.sync_api import TimeoutError as TimedOut
 from tests.book.test_api import MODULES
 
 from assaybook.lab import project
-from assaybook.lab.claims import claims
+from assaybook.lab.claims import claims, evidence, verdict_label
 from assaybook.publishing import web
 
 NOTEBOOKS = project.notebooks()
@@ -213,32 +213,69 @@ def test_search_finds_a_page(site, tab):
     assert tab.problems == []
 
 
-def test_the_front_page_sums_up_in_one_screen_and_its_ledger_filters(site, tab):
-    judged = [
-        (name.partition("/")[0], found["verdict"], "stand-in" if found["stand_in"] else "paper")
-        for name, path in NOTEBOOKS.items()
-        for found in json.loads(path.with_suffix(".json").read_bytes())["claims"].values()
-    ]
-    every = judged + [
-        (paper, "untested", "none") for paper in PAPERS for c in claims(paper).values() if c.needs
-    ]
-    tab.set_viewport_size({"width": 1366, "height": 768})
+def every_claim():
+    """Each claim's paper, kind, verdict and evidence, which are the ledger's filters; and its id."""
+    for paper in PAPERS:
+        for name, claim in claims(paper).items():
+            found = None
+            if claim.notebook:
+                stored = NOTEBOOKS[f"{paper}/{claim.notebook}"].with_suffix(".json")
+                found = json.loads(stored.read_bytes())["claims"][name]
+            yield paper, claim.kind, found["verdict"] if found else "untested", evidence(found), name
+
+
+def test_the_front_page_names_each_paper_and_counts_experiments_alone(site, tab):
     tab.goto((site / "index.html").as_uri())
     tab.wait_for_url(lambda url: unquote(url).endswith("book/index.html"))
-    assert tab.locator(".finding").count() == len(PAPERS)
-    assert tab.locator(".finding").last.evaluate("row => row.getBoundingClientRect().bottom") <= 768
-    for verdict, count in Counter(verdict for _, verdict, _ in every).items():
-        assert tab.inner_text(f"article p [data-verdict={verdict}]") == f"{count} {verdict}"
+    experiments = Counter(verdict for _, kind, verdict, *_ in every_claim() if kind == "experiment")
+    headline = tab.locator(".headline a[data-verdict]").all_inner_texts()
+    assert set(headline) == {f"{count} {verdict_label(verdict)}" for verdict, count in experiments.items()}
 
-    rows = tab.locator(".claims tbody tr:visible")
+    assert tab.locator(".finding").count() == len(PAPERS)
+    names = " ".join(tab.locator(".finding .paper-name").all_inner_texts())
+    for paper in PAPERS:
+        entry = (project.root() / "book" / paper / "references.bib").read_text(encoding="utf-8")
+        author, title = re.search(r"author = \{(\w+).*\n +title = \{(.*)\},", entry).groups()
+        assert author in names
+        assert re.sub("[{}]", "", title) in names
+    for answer in tab.locator(".finding .plain-answer").all_inner_texts():
+        assert not re.search(r"\d", answer)
+    drawn = tab.eval_on_selector_all(".effect > a", "links => links.map(link => link.href.split('/').at(-2))")
+    assert set(drawn) == set(PAPERS)
+
+
+def test_the_ledger_filters_and_back_keeps_the_filter(site, tab):
+    every, rows = list(every_claim()), tab.locator(".claims tbody tr:visible")
+    tab.goto((site / "book/index.html").as_uri())
     assert rows.count() == len(every)
-    chosen = ("kernels", "consistent", "paper")
-    for used, name in enumerate(["paper", "verdict", "evidence"], start=1):
+    chosen = ("kernels", "experiment", "consistent", "stand-in")
+    for used, name in enumerate(["paper", "kind", "verdict", "evidence"], start=1):
         tab.select_option(f"[name={name}]", chosen[used - 1])
         assert rows.count() == sum(row[:used] == chosen[:used] for row in every) > 0
-    tab.click("[data-of=tube][data-verdict=consistent]")
-    assert (
-        tab.inner_text("#ledger-filters output")
-        == f"{sum(row[:2] == ('tube', 'consistent') for row in every)} claims"
-    )
+    shown = rows.count()
+    rows.first.locator("a").click()
+    tab.wait_for_url(lambda url: "#claim-" in url)
+    tab.go_back()
+    tab.reload()
+    assert (rows.count(), tab.input_value("[name=verdict]")) == (shown, "consistent")
+
+    tab.click(".kinds a[href*='paper=tube&kind=check']")
+    tab.wait_for_url(lambda url: "kind=check" in url)
+    checks = sum(row[:2] == ("tube", "check") for row in every)
+    assert (rows.count(), tab.inner_text("#ledger-filters output")) == (checks, f"{checks} claims")
     assert tab.problems == []
+
+
+@pytest.mark.parametrize("paper", PAPERS)
+def test_a_link_of_the_ledger_opens_at_its_own_claim(site, tab, paper):
+    tab.goto((site / "book/index.html").as_uri())
+    link = tab.locator(f"[data-paper={paper}] .claims a").first
+    statement = link.inner_text()
+    link.click()
+    tab.wait_for_url(lambda url: "#claim-" in url)
+    tab.evaluate(INSPECT, 20_000)  # waits for the charts and formulas above it
+    row = tab.locator("tr:target")
+    assert statement in row.inner_text()
+    tab.wait_for_function(
+        "row => Math.abs(row.getBoundingClientRect().top - 200) < 200", arg=row.element_handle()
+    )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
+from assaybook.lab.claims import verdict_label
 from assaybook.publishing.comparison import (
     BEYOND,
     BORDERLINE,
@@ -110,7 +111,8 @@ def _cell(number: Number | None, change: Change | None = None) -> str:
         return "<td>–</td>"
     html = _figure(number.value, *(number.interval or ()))
     if found := number.finding:
-        verdict = f'<span data-verdict="{found["verdict"]}"><b class="verdict">{found["verdict"]}</b></span>'
+        label = verdict_label(found["verdict"])
+        verdict = f'<span data-verdict="{found["verdict"]}"><b class="verdict">{label}</b></span>'
         html = f"{verdict} {escape(found['text'])}<small>Judged on {html}</small>"
     if change:
         gap = change.difference

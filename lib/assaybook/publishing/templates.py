@@ -8,8 +8,9 @@ from jinja2 import Environment, StrictUndefined, TemplateError
 from assaybook.base.errors import InputError
 from assaybook.base.files import write_text
 from assaybook.lab import project
+from assaybook.publishing.effects import effects
 from assaybook.publishing.findings import Findings
-from assaybook.publishing.ledger import tally
+from assaybook.publishing.ledger import counts, tally
 from assaybook.publishing.parameters import Interface
 from assaybook.publishing.reference import modules_on, reference, sections
 
@@ -21,6 +22,8 @@ def fill_in(folder: Path, findings: Findings) -> None:
     jinja.globals |= {
         "book": findings,
         "claim": findings.claim,
+        "counts": partial(counts, findings),
+        "effects": partial(effects, findings),
         "tally": partial(tally, findings),
         "reference": reference,
         "api_modules": modules_on,
