@@ -48,6 +48,7 @@ parts:
       - file: notebooks/antispoof/interactions
       - file: notebooks/antispoof/seed_noise
       - file: notebooks/antispoof/evaluate
+      - file: notebooks/antispoof/compare
       - file: notebooks/antispoof/detect
   - caption: Conditional diffusion
     chapters:

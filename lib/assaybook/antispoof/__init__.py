@@ -8,6 +8,7 @@ lazy from assaybook.antispoof.attention import BRANCHES, GraphAttention
 lazy from assaybook.antispoof.back_end import CLASSES, AMSoftmax, BackEnd
 lazy from assaybook.antispoof.checkpoints import load, load_detector, save_detector
 lazy from assaybook.antispoof.clips import CLIP_SAMPLES, SAMPLE_RATE, read_clips, windows
+lazy from assaybook.antispoof.comparison import compare
 lazy from assaybook.antispoof.corpora import read_corpus
 lazy from assaybook.antispoof.countermeasure import Countermeasure
 lazy from assaybook.antispoof.detection import Detection, Detector
@@ -49,6 +50,7 @@ __all__ = [
     "Wav2VecFrontEnd",
     "actual_dcf",
     "cllr",
+    "compare",
     "det_curve",
     "eer",
     "evaluate",

@@ -11,10 +11,7 @@ from assaybook.antispoof import metrics, resampling
 from assaybook.antispoof.matching import choose_subset, rows_for
 from assaybook.antispoof.metrics import DetCurve, PolarityWarning, Ties, VerifierErrors, det_curve
 from assaybook.antispoof.trials import read_keys, read_scores, read_verifier
-from assaybook.base.checks import whole_number
 from assaybook.base.errors import InputError, unknown
-
-MOST_RESAMPLES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +97,7 @@ class Evaluation:
         pandas.DataFrame
             A row a metric, with the columns `metric`, `value`, `low` and `high`.
         """
-        speakers, resamples = resampling.speakers_of(*self._classes()), _checked(resamples)
+        speakers, resamples = resampling.speakers_of(*self._classes()), resampling.checked_count(resamples)
         found = {"eer": resampling.eer_interval(self.curve, speakers, resamples, seed)}
         found |= resampling.rank_intervals(self.curve, speakers, self.verifier, resamples, seed)
         return pd.DataFrame([{"metric": name, **vars(estimate)} for name, estimate in found.items()])
@@ -126,7 +123,7 @@ class Evaluation:
         for attack, spoofs in fake.groupby("attack"):
             curve = det_curve(real.score, spoofs.score, ties=self.ties)
             speakers = resampling.speakers_of(real, spoofs)
-            eer = resampling.eer_interval(curve, speakers, _checked(resamples), seed)
+            eer = resampling.eer_interval(curve, speakers, resampling.checked_count(resamples), seed)
             rows.append((attack, len(spoofs), eer.value, eer.low, eer.high, curve.auroc()))
         return pd.DataFrame(rows, columns=["attack", "trials", "eer", "low", "high", "auroc"])
 
@@ -227,9 +224,3 @@ def evaluate(
         trials=trials.filter(["trial", "bonafide", "attack", "score", "speaker"]).reset_index(drop=True),
         notes=(scores.attrs["read"], every.attrs["read"]),
     )
-
-
-def _checked(resamples: int) -> int:
-    if whole_number(resamples, "resamples", at_least=2) > MOST_RESAMPLES:
-        raise InputError(f"resamples must be at most {MOST_RESAMPLES:,}, not {resamples:,}")
-    return resamples

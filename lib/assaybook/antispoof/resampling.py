@@ -7,10 +7,19 @@ import pandas as pd
 
 from assaybook.antispoof.metrics import MISS_WEIGHT, DetCurve, VerifierErrors
 from assaybook.antispoof.rate_intervals import Speakers, rate_interval
+from assaybook.base.checks import whole_number
+from assaybook.base.errors import InputError
 from assaybook.base.seeds import generator
 from assaybook.base.stats import Estimate
 
 RESAMPLED_CORNERS, EER_CORNERS = 4096, 256
+MOST_RESAMPLES = 20_000
+
+
+def checked_count(resamples: int) -> int:
+    if whole_number(resamples, "resamples", at_least=2) > MOST_RESAMPLES:
+        raise InputError(f"resamples must be at most {MOST_RESAMPLES:,}, not {resamples:,}")
+    return resamples
 
 
 def rank_metrics(curve: DetCurve, verifier: VerifierErrors | None, *, runs: bool = False) -> dict:
@@ -40,12 +49,16 @@ def eer_interval(curve: DetCurve, speakers: Speakers | None, resamples: int, see
     found = curve.eer_interval(resamples=resamples, seed=seed)
     if speakers is None:
         return found
-    coarse = _thinned(curve.corners(), EER_CORNERS)
-    real, fake = speakers.resampled(_counts(coarse), resamples, generator(seed, "speakers"))
-    frr, far = real / real[:, -1:], 1 - fake / fake[:, -1:]
-    draws = np.array([np.interp(0, gap, rejected) for gap, rejected in zip(frr - far, frr, strict=True)])
+    draws = eer_draws(curve, speakers, resamples, generator(seed, "speakers"))
     by_speaker = rate_interval(found.value, draws, min(curve.trials), speakers=speakers.count)
     return speakers.widened(_hull(found, by_speaker), 0.5)
+
+
+def eer_draws(curve: DetCurve, speakers: Speakers, resamples: int, rng: np.random.Generator) -> np.ndarray:
+    """The EER under random weights on the speakers. Generators in the same state give the same weights."""
+    real, fake = speakers.resampled(_counts(_thinned(curve.corners(), EER_CORNERS)), resamples, rng)
+    frr, far = real / real[:, -1:], 1 - fake / fake[:, -1:]
+    return np.array([np.interp(0, gap, rejected) for gap, rejected in zip(frr - far, frr, strict=True)])
 
 
 def rank_intervals(

@@ -20,6 +20,7 @@ __all__ = [
     "Le",
     "Literal",
     "Lt",
+    "OwnData",
     "OwnMethod",
     "Positive",
     "Seed",
@@ -30,6 +31,11 @@ __all__ = [
 @dataclass(frozen=True)
 class MustExist:
     """Marks a string as the path of a file or folder, relative to where the command was typed."""
+
+
+@dataclass(frozen=True)
+class IsOwnData:
+    """Marks a path as the data that a tool page is to report on."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ Positive = Annotated[float, Gt(0)]
 Fraction = Annotated[float, Gt(0), Lt(1)]
 #: The path of a file or folder, relative to where the command was typed.
 ExistingPath = Annotated[str, MustExist()]
+#: An `ExistingPath` to the user's own data. Given one, `assaybook run` makes the page a report on those data.
+OwnData = Annotated[str, MustExist(), IsOwnData()]
 #: A function or class of the user's, as `file.py:name`. `own_method` loads it.
 OwnMethod = Annotated[str, MustBeDefined()]
 #: What stands between a table's cells, for `read_table`.

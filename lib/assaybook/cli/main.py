@@ -94,8 +94,9 @@ def run(
     settings = _settings(fresh=fresh, jobs=jobs, scheduler=scheduler)
     if sweep is None:
         answer, compared = run_once(name, out, preset, parameter or [], settings)
-        print(re.sub(r"\*\*(.+?)\*\*", r"\1", answer), end="\n\n")
-        print(comparison_tables.text({"this run": compared}))
+        print(re.sub(r"\*\*(.+?)\*\*", r"\1", answer))
+        if not compared.is_report:
+            print("\n" + comparison_tables.text({"this run": compared}))
     else:
         print(run_each(name, out, preset, parameter or [], sweep, settings))
     print(f"\n{out / 'index.html'}")

@@ -21,6 +21,7 @@ from assaybook.dissonance.settings import CONTROLLED, DOWNSTREAM, Settings
 from assaybook.dissonance.synth import TIMBRES, Timbre, synthesize
 lazy from assaybook.dissonance.adapter import GatedAdapter, SpectrumEncoder
 lazy from assaybook.dissonance.branch import Branch, attach, load
+lazy from assaybook.dissonance.module import Transform
 
 __all__ = [
     "CONTROLLED",
@@ -38,6 +39,7 @@ __all__ = [
     "Settings",
     "SpectrumEncoder",
     "Timbre",
+    "Transform",
     "analyze",
     "analyze_each",
     "attach",

@@ -19,9 +19,8 @@ from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash, replacing
 from assaybook.dissonance.backend import Array, like, namespace
 from assaybook.dissonance.constant_q import transform
-from assaybook.dissonance.kernel import relation_kernel
 from assaybook.dissonance.peaks import preprocess
-from assaybook.dissonance.relations import relate
+from assaybook.dissonance.relations import checked_kernel, relate
 from assaybook.dissonance.settings import DOWNSTREAM, Settings
 from assaybook.dissonance.waveforms import clips, is_path, pieces
 
@@ -51,7 +50,7 @@ class Features:
 
 
 def features(
-    audio: Any, sample_rate: int, *, lengths: Any = None, settings: Settings = DOWNSTREAM
+    audio: Any, sample_rate: int, *, lengths: Any = None, settings: Settings = DOWNSTREAM, kernel: Any = None
 ) -> Features:
     """The Dissonance Spectrum of a padded batch of clips, as a model's input.
 
@@ -68,6 +67,8 @@ def features(
         How many of each clip's samples are real, in the shape of the batch; by default all.
     settings
         The frequency grid, the frame rate and the preprocessing.
+    kernel
+        In place of the paper's, as for `spectrum`. A tensor gets a gradient.
 
     Returns
     -------
@@ -94,11 +95,8 @@ def features(
     centres = np.arange(0, count + 1, settings.hop)
     valid = like((centres <= real[..., None]) & (real[..., None] > 0), samples)
     peaks = preprocess(transform(samples, settings) * valid[..., None, :], settings=settings)
-    return Features(_compressed(peaks, settings), peaks, valid > 0)
-
-
-def _compressed(peaks: Array, settings: Settings) -> Array:
-    return namespace(peaks).log1p(relate(peaks, peaks, relation_kernel(settings.bins_per_octave)))
+    related = relate(peaks, peaks, checked_kernel(kernel, settings.bins, settings.bins_per_octave))
+    return Features(namespace(peaks).log1p(related), peaks, valid > 0)
 
 
 class FeatureCache:

@@ -23,12 +23,14 @@ from assaybook.kernels.results import Score, TestResult
 from assaybook.kernels.samples import SharedRowsWarning, splits
 from assaybook.kernels.scores import cmmd, kad, kid, mmd
 from assaybook.kernels.subsets import SubsetScore, kid_subsets
+lazy from assaybook.kernels.metric import DistanceMetric
 
 __all__ = [
     "KERNELS",
     "AggregatedResult",
     "Comparison",
     "Cubic",
+    "DistanceMetric",
     "Gaussian",
     "Kernel",
     "L1Exponential",

@@ -53,6 +53,7 @@ class Comparison:
     book: dict[Key, Number]
     changes: dict[Key, Change]
     changed: dict[str, tuple[Any, Any]]
+    is_report: bool = False  # on the user's own data, of which the book has nothing to say
 
     def as_json(self) -> list[dict[str, Any]]:
         """A row for each number of the run."""
@@ -74,10 +75,14 @@ def quantity(key: Key) -> str:
     return ": ".join(filter(None, key))
 
 
-def with_the_book(found: Mapping[str, Any]) -> Comparison:
-    """Compare a run's results with those stored beside its notebook, if there are any."""
+def with_the_book(found: Mapping[str, Any], *, is_report: bool = False) -> Comparison:
+    """Compare a run's results with those stored beside its notebook, if there are any and it is no report."""
     path = project.notebook(found["notebook"]).with_suffix(".json")
-    stored = results.load(path) if path.exists() else {"parameters": {}, "claims": {}, "values": {}}
+    stored = (
+        results.load(path)
+        if path.exists() and not is_report
+        else {"parameters": {}, "claims": {}, "values": {}}
+    )
     stated = claims(found["notebook"].partition("/")[0])
     run, book = numbers(found, stated), numbers(stored, stated)
     changed = {
@@ -85,7 +90,7 @@ def with_the_book(found: Mapping[str, Any]) -> Comparison:
         for name, default in stored["parameters"].items()
         if found["parameters"].get(name, default) != default
     }
-    return Comparison(run, book, changes(run, book), changed)
+    return Comparison(run, book, changes(run, book), changed, is_report)
 
 
 def changes(run: Mapping[Key, Number], book: Mapping[Key, Number]) -> dict[Key, Change]:

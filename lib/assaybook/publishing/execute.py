@@ -24,6 +24,7 @@ from assaybook.lab import project, results
 from assaybook.publishing import PublishingError
 from assaybook.publishing.kernel import Kernel
 from assaybook.publishing.parameters import Interface
+from assaybook.publishing.reports import report_cells
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -57,16 +58,19 @@ def execute(
     With `files`, the page's downloads are collected too.
     """
     source = project.notebook(name)
+    interface, page = Interface.of(source), nbformat.reads(source.read_text(encoding="utf-8"), as_version=4)
+    if interface.has_own_data(overrides):
+        page.cells = list(report_cells(page.cells))
     with tempfile.TemporaryDirectory(prefix="assaybook-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder)
         (out := scratch / "out").mkdir()
         # papermill formats its paths with the parameters, so it gets none that could hold braces.
-        (copy := scratch / "notebook.ipynb").write_bytes(source.read_bytes())
+        write_text(copy := scratch / "notebook.ipynb", nbformat.writes(page))
         places = {"ASSAYBOOK_PROJECT": str(project.root())} | ({"ASSAYBOOK_OUT": str(out)} if files else {})
         notebook = _with_papermill(name, copy, overrides, Kernel(scratch, places | dict(settings)))
         offered = {file.name: file.read_bytes() for file in out.iterdir()}
     found = _take_results(notebook, name)
-    defaults = {each.name: each.default for each in Interface.of(source).parameters.values()}
+    defaults = {each.name: each.default for each in interface.parameters.values()}
     head = {"format": found["format"], "notebook": name, "parameters": defaults | dict(overrides)}
     return Execution(tidy(notebook), head | found, offered)
 

@@ -4,7 +4,7 @@ import ast
 import json
 import tokenize
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
@@ -126,6 +126,12 @@ class Interface:
         if name not in self.parameters:
             raise unknown("parameter", name, self.parameters)
         return self.parameters[name]
+
+    def has_own_data(self, values: Mapping[str, Any]) -> bool:
+        """Whether these parameters make the page a report on the user's data."""
+        return any(
+            value and _is_marked(self.parameter(name).type, types.IsOwnData) for name, value in values.items()
+        )
 
     def overrides(self, preset: str | None, assignments: Iterable[str]) -> dict[str, Any]:
         """A preset's values, then the user's `KEY=VALUE`s, all checked."""

@@ -44,10 +44,11 @@ def run(
     typed = " ".join(map(_quoted_for_windows if os.name == "nt" else shlex.quote, options))
     done = execute(name, overrides, {**settings, "ASSAYBOOK_OPTIONS": typed}, files=True)
     files = dict(done.files)
-    compared = with_the_book(done.results)
-    html = {"text/html": comparison_tables.section(compared)}
-    top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
-    top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
+    compared = with_the_book(done.results, is_report=interface.has_own_data(overrides))
+    if not compared.is_report:
+        html = {"text/html": comparison_tables.section(compared)}
+        top = next(cell for cell in done.notebook.cells if cell.get("outputs"))
+        top.outputs.append(nbformat.v4.new_output("display_data", html, metadata={"role": "comparison"}))
     files[f"{Path(name).name}.ipynb"] = nbformat.writes(done.notebook).encode()
     files["index.html"] = standalone(done.notebook, interface.title, overrides).encode()
     deliver(files, out, done.results | {"beside_book": compared.as_json(), "files": sorted(files)})
