@@ -27,7 +27,7 @@ from sphinx.util.rst import default_role
 from assaybook.publishing.reference import public_modules
 
 # They are mocked even where they are installed, so that the reference is the same everywhere, and quick.
-EXTRAS = ["dask", "distributed", "huggingface_hub", "music21", "nltk", "peft", "torchmetrics", "transformers"]
+EXTRAS = ["dask", "distributed", "huggingface_hub", "music21", "nltk", "peft", "transformers"]
 LONGEST_VALUE_SHOWN = 160
 LONGEST_DEFAULT_SHOWN = 48
 SETTINGS = {
