@@ -60,6 +60,17 @@ def test_averaging_waveforms_is_analysing_the_mono_mix_of_sound_and_reference(tm
     assert found.dsum != pytest.approx(analyze(file, reference=file).dsum, rel=0.01)
 
 
+def test_cached_features_combine_channels_as_analyze_does(tmp_path):
+    soundfile.write(file := tmp_path / "a.wav", STEREO.T, RATE, "FLOAT")
+    for channels in ("power", "waveform"):
+        cache = dissonance.FeatureCache(tmp_path, seconds=2, channels=channels)
+        expected = analyze(STEREO, RATE, channels=channels).peaks
+        for made in (cache.get(file), cache.get(STEREO, RATE)):
+            np.testing.assert_allclose(made.peaks, expected, atol=1e-4)
+    mono = dissonance.features(np.pad(LOW[:30000], (0, 18000)), RATE, lengths=30000)
+    np.testing.assert_array_equal(cache.get(LOW[:30000], RATE).spectrum, mono.spectrum)
+
+
 def test_a_long_recording_may_turn_from_mono_to_stereo():
     mono, stereo = np.tile(LOW, 25), np.tile(STEREO, 25)
     whole = dissonance.cqt(np.concatenate([[mono, mono], stereo], axis=1), RATE)

@@ -40,8 +40,8 @@ def test_bad_input_is_named():
 
 
 def test_the_cache_follows_content_and_settings(tmp_path, music, monkeypatch):
-    calls = []
-    monkeypatch.setattr(model_inputs, "features", lambda *a, **k: calls.append(1) or features(*a, **k))
+    calls, transform = [], model_inputs.transform
+    monkeypatch.setattr(model_inputs, "transform", lambda *given: calls.append(1) or transform(*given))
     cache, song = FeatureCache(tmp_path / "cache", seconds=3), tmp_path / "song.wav"
     soundfile.write(song, music[:48_000], 24000, "FLOAT")
     first = cache.get(song)

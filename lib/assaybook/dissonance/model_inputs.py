@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from assaybook.base.audio import audio_seconds, read_audio
+from assaybook.base.audio import audio_seconds, joined, read_audio, read_channels
 from assaybook.base.checks import as_array, real_number
 from assaybook.base.errors import InputError
 from assaybook.base.files import content_hash, replacing
 from assaybook.dissonance.backend import Array, like, namespace
-from assaybook.dissonance.constant_q import transform
+from assaybook.dissonance.constant_q import root_mean_square, transform
 from assaybook.dissonance.peaks import preprocess
 from assaybook.dissonance.relations import checked_kernel, relate
 from assaybook.dissonance.settings import DOWNSTREAM, Settings
-from assaybook.dissonance.waveforms import clips, is_path, pieces
+from assaybook.dissonance.waveforms import Channels, channel_pieces, checked_channels, clips, is_path
 
 FORMAT = 1
 
@@ -92,9 +92,14 @@ def features(
         raise InputError(f"lengths must have shape {batch} and hold whole numbers from 0 to {count}")
     if lengths is not None:
         samples = samples * like(np.arange(count) < real[..., None], samples)
-    centres = np.arange(0, count + 1, settings.hop)
-    valid = like((centres <= real[..., None]) & (real[..., None] > 0), samples)
-    peaks = preprocess(transform(samples, settings) * valid[..., None, :], settings=settings)
+    return _masked(transform(samples, settings), real, settings, kernel)
+
+
+def _masked(magnitudes: Array, lengths: np.ndarray, settings: Settings, kernel: Any = None) -> Features:
+    """The features of constant-Q magnitudes, of which only the frames within `lengths` samples are real."""
+    centres = settings.hop * np.arange(magnitudes.shape[-1])
+    valid = like((centres <= lengths[..., None]) & (lengths[..., None] > 0), magnitudes)
+    peaks = preprocess(magnitudes * valid[..., None, :], settings=settings)
     related = relate(peaks, peaks, checked_kernel(kernel, settings.bins, settings.bins_per_octave))
     return Features(namespace(peaks).log1p(related), peaks, valid > 0)
 
@@ -114,12 +119,19 @@ class FeatureCache:
         The length of every excerpt.
     settings
         The frequency grid, the frame rate and the preprocessing.
+    channels
+        What is averaged over a recording's channels, as for `analyze`.
     """
 
     def __init__(
-        self, folder: str | PathLike[str], *, seconds: float = 45.0, settings: Settings = DOWNSTREAM
+        self,
+        folder: str | PathLike[str],
+        *,
+        seconds: float = 45.0,
+        settings: Settings = DOWNSTREAM,
+        channels: Channels = "power",
     ) -> None:
-        self.folder, self.settings = Path(folder), settings
+        self.folder, self.settings, self.channels = Path(folder), settings, checked_channels(channels)
         self.seconds = real_number(seconds, "seconds", low=0.01, high=3600)
 
     def get(self, audio: Any, sample_rate: int | None = None, *, start: float = 0.0) -> Features:
@@ -144,12 +156,14 @@ class FeatureCache:
             audio_seconds(audio)  # names a missing or broken file
             content = content_hash(Path(audio))
         else:
-            whole = np.concatenate(list(pieces(audio, sample_rate, self.settings.rate)))
-            audio = whole[round(start * self.settings.rate) :]
-            if not len(audio):
-                raise InputError(f"audio ends at {len(whole) / self.settings.rate:.2f} s, before {start:g} s")
-            content = hashlib.sha256(audio.data).hexdigest()
-        key = json.dumps([FORMAT, _source_hash(), content, start, self.seconds, asdict(self.settings)])
+            rate = self.settings.rate
+            whole = joined(list(channel_pieces(audio, sample_rate, rate, self.channels)))
+            audio = np.ascontiguousarray(whole[:, round(start * rate) :])
+            if not audio.size:
+                raise InputError(f"audio ends at {whole.shape[1] / rate:.2f} s, before {start:g} s")
+            content = f"{audio.shape} {hashlib.sha256(audio.data).hexdigest()}"
+        excerpt = [content, start, self.seconds, self.channels]
+        key = json.dumps([FORMAT, _source_hash(), *excerpt, asdict(self.settings)])
         entry = self.folder / f"{hashlib.sha256(key.encode()).hexdigest()}.npz"
         with suppress(OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
             return self._load(entry)
@@ -164,10 +178,11 @@ class FeatureCache:
         rate = self.settings.rate
         count = round(self.seconds * rate)
         if is_path(audio):
-            audio = read_audio(audio, rate, start=start, seconds=self.seconds)
-        samples = audio[:count]
-        padded = np.pad(samples, (0, count - len(samples)))
-        return features(padded, rate, lengths=len(samples), settings=self.settings)
+            read = read_channels if self.channels == "power" else read_audio
+            audio = np.atleast_2d(read(audio, rate, start=start, seconds=self.seconds))
+        length = min(audio.shape[1], count)
+        padded = np.pad(audio[:, :length], [(0, 0), (0, count - length)])
+        return _masked(root_mean_square(transform(padded, self.settings)), np.array(length), self.settings)
 
     def _load(self, entry: Path) -> Features:
         with entry.open("rb") as file, np.load(file) as stored:

@@ -54,13 +54,17 @@ def pieces(audio: Any, sample_rate: int | None, rate: int, name: str = "audio") 
     return resampled(mixed_down(parts, name), sample_rate, rate)
 
 
+def checked_channels(channels: Channels) -> Channels:
+    if channels not in ("power", "waveform"):
+        raise unknown("way to combine channels", channels, ["power", "waveform"])
+    return channels
+
+
 def channel_pieces(
     audio: Any, sample_rate: int | None, rate: int, channels: Channels, name: str = "audio"
 ) -> Iterator[np.ndarray]:
     """`pieces`, as (channels, samples): the channels whose powers are to be averaged, or their mean waveform."""
-    if channels not in ("power", "waveform"):
-        raise unknown("way to combine channels", channels, ["power", "waveform"])
-    if channels == "power" and is_path(audio):
+    if checked_channels(channels) == "power" and is_path(audio):
         return channel_blocks(audio, rate)
     rows = [audio]
     if channels == "power":
