@@ -6,6 +6,7 @@ import pytest
 import soundfile
 import torch
 from tests.antispoof import literal
+from tests.antispoof.test_comparison import simulated, written
 
 from assaybook import antispoof
 from assaybook.antispoof import pair_scores
@@ -99,3 +100,20 @@ def test_600_000_trials(bench, tmp_path):
     )
     seconds = bench.time(lambda: (result.intervals(), result.by_attack()), repeats=1, warm_up=False)
     bench.report("Their intervals, pooled and for 100 attacks, 1,000 resamples", ours=seconds)
+
+
+def test_comparing_five_systems(bench, tmp_path):
+    eers = {f"system{number}": 0.04 + 0.01 * number for number in range(5)}
+    trials = simulated(np.random.default_rng(0), eers, trials=300_000, speakers=93)
+    files, keys = written(tmp_path, *trials)
+
+    def one_by_one():
+        return [antispoof.evaluate(file, keys).intervals() for file in files.values()]
+
+    bench.report(
+        "`antispoof.compare`, five systems on 600,000 trials",
+        ours=bench.time(lambda: antispoof.compare(files, keys), repeats=1),
+        peer="each one's `evaluate` with intervals",
+        theirs=bench.time(one_by_one, repeats=1, warm_up=False),
+        at_least=1 / 4,
+    )

@@ -1,12 +1,18 @@
 """The tool pages, run on files like those that once got a wrong answer."""
 
+import ast
 import json
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
+from tests.falsification.analysis import step
 
 from assaybook import dissonance
+from assaybook.lab import project
+from assaybook.publishing.reports import report_cells
 
 
 @pytest.fixture
@@ -91,3 +97,40 @@ def test_a_short_text_gets_a_range_that_holds_its_exact_perplexity(run, tmp_path
         float, run("tube/evaluate", model="kjv-block8", text="text.jsonl", orders=16).split("**")[1:4:2]
     )
     assert low < exact < high < 1.5 * low
+
+
+def test_two_score_files_of_which_one_runs_the_other_way(run, tmp_path):
+    rng, is_real = np.random.default_rng(0), np.arange(400) % 2
+    keys = pd.DataFrame({"file": [f"t{i}" for i in range(400)], "label": np.where(is_real, "real", "fake")})
+    keys.to_csv(tmp_path / "keys.csv", index=False)
+    for name, gap in [("ours_v2", 4), ("theirs", -1)]:
+        scores = keys[["file"]].assign(score=rng.normal(gap * is_real))
+        scores.to_csv(tmp_path / f"{name}.csv", index=False)
+    options = {"scores": "theirs.csv,ours_v2.csv", "keys": "keys.csv"}
+    answer = run("antispoof/compare", higher="spoof,bonafide", **options)
+    assert answer.startswith("**ours_v2 has the lowest error rate, by more than chance.**")
+    (pair,) = pd.read_csv(tmp_path / "out/pairs.csv").itertuples()
+    assert pair.low < norm.sf(2) - norm.sf(0.5) < pair.high
+    assert r"{ours\_v2}" in (tmp_path / "out/pairs.tex").read_text(encoding="utf-8")
+    shown = (tmp_path / "out/index.html").read_text(encoding="utf-8")
+    assert "Pair by pair" in shown
+    assert [part for part in ("Exercises", "simulated detectors", "Beside the book") if part in shown] == []
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, path in project.notebooks().items() if b"OwnData" in path.read_bytes()]
+)
+def test_a_report_needs_nothing_that_only_the_demonstration_defines(name):
+    cells = nbformat.read(project.notebook(name), 4).cells
+
+    def steps(chosen):
+        return [
+            step(node) for cell in chosen if cell.cell_type == "code" for node in ast.parse(cell.source).body
+        ]
+
+    kept = steps(report_cells(cells))
+    lost = {key for each in steps(cells) for key in each.replaces} - {
+        key for each in kept for key in each.writes
+    }
+    # A page calls `simulate` only when it has no data.
+    assert lost & {key for each in kept for key in each.reads} <= {"simulate"}
