@@ -128,7 +128,10 @@ def test_a_report_needs_nothing_that_only_the_demonstration_defines(name):
             step(node) for cell in chosen if cell.cell_type == "code" for node in ast.parse(cell.source).body
         ]
 
-    kept = steps(report_cells(cells))
+    report = list(report_cells(cells))
+    text = "\n".join(cell.source for cell in report)
+    assert "page.exercise" not in text and "## Exercises" not in text and "## References" in text
+    kept = steps(report)
     lost = {key for each in steps(cells) for key in each.replaces} - {
         key for each in kept for key in each.writes
     }
