@@ -1,3 +1,3 @@
 """The methods of five machine-learning papers, and the machinery of the book that tests them."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
