@@ -87,8 +87,12 @@ class DistanceMetric(Metric):
         if not (len(self.real) and len(self.generated)):
             raise InputError("a distance needs rows with real=True, and rows with real=False")
         real, generated = dim_zero_cat(self.real), dim_zero_cat(self.generated)
-        scores = {"kid": kid, "kad": kad, "frechet": frechet_distance}
-        return {name: real.new_tensor(score(real, generated).value) for name, score in scores.items()}
+        scores = {
+            "kid": kid(real, generated),
+            "kad": kad(real, generated),
+            "frechet": frechet_distance(real, generated),
+        }
+        return {name: real.new_tensor(score.value) for name, score in scores.items()}
 
     def reset(self) -> None:
         """Forget the generated rows, and the real ones unless they are to be kept."""
