@@ -140,7 +140,11 @@ def claims(paper: str) -> dict[str, Claim]:
     """One paper's claims, by id."""
     stated = {}
     for file in sorted((project.root() / "book" / paper).glob("claims*.toml")):
-        for name, table in tomllib.loads(file.read_text(encoding="utf-8")).items():
+        try:
+            tables = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{paper}/{file.name}: {error}") from None
+        for name, table in tables.items():
             try:
                 also = tuple(_made(Condition, each) for each in table.pop("also", ()))
                 stated[name] = _made(Claim, table | {"also": also})
