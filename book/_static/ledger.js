@@ -35,7 +35,7 @@ document.addEventListener("change", (event) => {
   if (!form) return;
   const address = new URL(location);
   address.search = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  address.hash = "the-ledger";
+  address.hash = form.id;
   history.replaceState(null, "", address);
   filterLedger();
 });

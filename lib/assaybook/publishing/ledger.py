@@ -58,7 +58,7 @@ def tally(findings: Findings, paper: str) -> str:
 def _filtered(**filters: str) -> str:
     """The address of the ledger with these filters, which `ledger.js` reads."""
     return escape(
-        f"index.html?{urlencode({name: value for name, value in filters.items() if value})}#the-ledger"
+        f"index.html?{urlencode({name: value for name, value in filters.items() if value})}#ledger-filters"
     )
 
 
