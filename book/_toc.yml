@@ -55,6 +55,7 @@ parts:
       - file: book/diffusion/index
       - file: notebooks/diffusion/sampler
       - file: notebooks/diffusion/rates
+      - file: notebooks/diffusion/network_rates
       - file: notebooks/diffusion/steps
       - file: notebooks/diffusion/early_stopping
       - file: notebooks/diffusion/grid_alignment
