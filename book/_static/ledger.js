@@ -1,4 +1,4 @@
-// The front page's ledger shows the claims that the address asks for, as in index.html?paper=tube&kind=experiment.
+// The front page's ledger shows the claims that the address asks for, as in index.html?kind=experiment&verdict=consistent.
 function filterLedger() {
   const form = document.getElementById("ledger-filters");
   if (!form) return;

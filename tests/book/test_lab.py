@@ -102,6 +102,7 @@ def test_a_student_runs_a_notebook_sees_no_solution_and_checks_answers(browser, 
             cell.get_by_text(said).wait_for()
 
 
+@pytest.mark.slow
 def test_a_readers_solutions_stay_folded_through_a_run(browser, tmp_path):
     solutions = [cell for cell in Source.of(NAME).notebook.cells if "solution" in tags(cell)]
     before = project.notebook(NAME).read_bytes()

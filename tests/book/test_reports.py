@@ -66,6 +66,7 @@ def test_a_detector_with_no_error_on_ten_trials_and_an_attack_like_a_formula(run
     assert pd.read_csv(tmp_path / "out/attacks.csv").attack.tolist() == ["'=1+1"]
 
 
+@pytest.mark.slow
 def test_the_published_detector_labels_only_with_a_threshold(run, tmp_path, outside_data):
     folder = next(outside_data("librispeech/test-other").iterdir())
     (tmp_path / "known").mkdir()

@@ -97,7 +97,7 @@ def test_an_edit_to_the_method_fails_the_test_and_reaches_the_ledger(command, bo
     passed = python("-m", "pytest", cwd=book)
     assert passed.returncode == 0, passed.stdout
     assert succeeds("build").stderr == "Executing paper/experiment\n"
-    tested, untested = ledger()
+    untested, tested = ledger()  # experiments come first
     assert "78% [72%, 83%]" in tested
     assert "Needs: The survey" in untested
     tab.click(".claims a")
@@ -113,7 +113,7 @@ def test_an_edit_to_the_method_fails_the_test_and_reaches_the_ledger(command, bo
     # The cache now holds every trial of the method as it was.
     assert succeeds("build").stderr == "Executing paper/experiment\n"
     assert share_won(np.median) != 0.78
-    assert f"{share_won(np.median):.0%} [" in ledger()[0]
+    assert f"{share_won(np.median):.0%} [" in ledger()[1]
 
     succeeds("accept", "paper/experiment")
     assert results.load(book / STORED)["claims"]["trimming_wins"]["value"] == share_won(np.median)

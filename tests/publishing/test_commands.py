@@ -70,6 +70,7 @@ def test_build_deletes_nothing_in_a_folder_that_is_no_book(command, tmp_path):
     assert (tmp_path / "_build/source").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_gives_one_table_and_one_figure_beside_the_book(command, toy, tab):
     assert command("accept", "toy/coin", cwd=toy).returncode == 0
     done = command(

@@ -67,7 +67,8 @@ def test_a_number_with_no_interval_is_shown_and_not_judged(other):
 
 @pytest.mark.parametrize(("sampled", "reading"), [(True, "beyond noise"), (False, "no interval")])
 def test_a_range_is_not_taken_for_an_interval(sampled, reading):
-    stated = {"c": Claim("s", "r", "second-hand", criterion="c", at_least=0, notebook="n", sampled=sampled)}
+    words = {"statement": "s", "reported": "r", "read": "second-hand", "criterion": "c"}
+    stated = {"c": Claim(**words, at_least=0, notebook="n", sampled=sampled)}
     run, book = (
         numbers({"values": {}, "claims": {"c": {"value": at, "interval": [at - 1, at + 1]}}}, stated)
         for at in (0, 9)

@@ -58,6 +58,7 @@ def audited(command, tmp_path_factory):
     ("test", "change"),
     [("cubic", "shift"), ("median", "shrink"), ("window", "rotation"), ("middle", "rotation")],
 )
+@pytest.mark.slow
 def test_fresh_draws_at_the_named_n_have_70_to_90_percent_power(audited, test, change):
     n = round(pd.DataFrame(audited[1]["report"]).set_index(["test", "change"]).needed[test, change])
     centre = relu_features(20_000, 4).mean(axis=0)
@@ -65,12 +66,14 @@ def test_fresh_draws_at_the_named_n_have_70_to_90_percent_power(audited, test, c
     assert 0.7 <= power <= 0.9
 
 
+@pytest.mark.slow
 def test_no_credit_for_a_gain_that_a_change_of_basis_removes(audited):
     hardest = pd.DataFrame(audited[1]["report"]).groupby("test").needed.max()
     assert hardest.idxmin() == "l1"
     assert audited[1]["recommended"] == hardest.drop("l1").idxmin() != "l1"
 
 
+@pytest.mark.slow
 def test_generated_sets_are_scored_and_ranked(audited):
     folder, found = audited
     scores = pd.DataFrame(found["scores"]).set_index(["set", "score"])
@@ -83,6 +86,7 @@ def test_generated_sets_are_scored_and_ranked(audited):
     assert "<code>flat</code>" not in (folder / "out/index.html").read_text("utf-8").split("Generated:")[-1]
 
 
+@pytest.mark.slow
 def test_an_own_kernel_joins_the_table_of_scores(audited):
     scores = pd.DataFrame(audited[1]["scores"]).set_index(["set", "score"])
     x, y = relu_features(2000, 1).astype(float), 0.6 * relu_features(300, 3).astype(float)
@@ -185,6 +189,7 @@ def test_real_tests_and_the_model_shift_equally_far_among_outliers():
     assert 140 <= found["rejections"] <= 180
 
 
+@pytest.mark.slow
 def test_the_difference_between_two_sets_has_the_sign_of_closer_test(audited):
     folder, values = audited
     sets = (np.load(folder / name) for name in ("dull & `flat`.npy", "good.npy"))
