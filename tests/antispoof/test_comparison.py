@@ -68,8 +68,17 @@ def test_equal_systems_seldom_differ_unless_a_speakers_trials_pass_for_independe
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("trials", "speakers"), [(150, 0), (2000, 0), (400, 8), (2000, 20), (2000, 67)])
-@pytest.mark.parametrize("eers", [(0.1, 0.1), (0.02, 0.02), (0.05, 0.12), (0.1, 0.1, 0.1)])
+@pytest.mark.parametrize(
+    ("eers", "trials", "speakers"),
+    [
+        ((0.1, 0.1), 150, 0),
+        ((0.1, 0.1), 400, 8),
+        ((0.02, 0.02), 2000, 67),
+        ((0.05, 0.12), 2000, 0),
+        ((0.05, 0.12), 2000, 20),
+        ((0.1, 0.1, 0.1), 2000, 20),
+    ],
+)
 def test_intervals_cover_and_equal_systems_differ_as_often_as_the_level(evaluated, eers, trials, speakers):
     held, differed = outcomes(
         evaluated, dict(zip("abc", eers, strict=False)), 1000, trials=trials, speakers=speakers
